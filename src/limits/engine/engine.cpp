@@ -24,6 +24,10 @@ void Engine::adopt_thread() {
   pool_->owner.adopt();
 }
 
+void Engine::set_watcher(SpendWatcher* watcher) {
+  pool_->watcher = watcher;
+}
+
 Instant Engine::now() const {
   return pool_->driver.now();
 }

@@ -33,6 +33,16 @@ class Observer {
   virtual void on_usage(const Usage& /*usage*/) {}
 };
 
+/// Sees what may change how much keys have spent, on the engine's thread.
+class SpendWatcher {
+ public:
+  virtual ~SpendWatcher() = default;
+  /// The final verdict on a request that asked to be charged.
+  virtual void on_verdict(const Verdict& verdict) = 0;
+  /// The store has replaced the holds among these charges with their final costs.
+  virtual void on_settled(std::span<const Charge> charges) = 0;
+};
+
 /// How a request wants its charges handled.
 struct AcquireOptions {
   Intent intent = Intent::charge;
@@ -74,6 +84,9 @@ class Engine {
   /// Hands the engine and its permits over to the calling thread. At first they belong to the one that made
   /// it.
   void adopt_thread();
+
+  /// Null, as at first, for none.
+  void set_watcher(SpendWatcher* watcher);
 
   Instant now() const;
   /// Whether no permit is open and no store request is pending: a draining server waits for this.

@@ -32,6 +32,7 @@ class PermitPool {
   WaitLines& lines;
   Driver& driver;
   Observer* const observer;
+  SpendWatcher* watcher = nullptr;
   WaitLines::Inbox inbox;
   check::OwnerThread owner;
 

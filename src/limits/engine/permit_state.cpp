@@ -95,6 +95,7 @@ void PermitState::on_decision() {
   pool_.lines.leave(*this);
   const bool is_final = options_.intent == Intent::charge || (options_.reports_refusal && !verdict_.allowed);
   if (pool_.observer != nullptr && is_final) pool_.observer->on_verdict(verdict_);
+  if (pool_.watcher != nullptr && is_final) pool_.watcher->on_verdict(verdict_);
   if (!verdict_.allowed || intent != Intent::charge) return enter(Stage::done);
   if (!options_.serve_delay || verdict_.delay == Micros{}) return enter(Stage::admitted);
   const auto held_by = std::ranges::find(outcomes_, verdict_.delay, &Outcome::delay) - outcomes_.begin();
@@ -200,6 +201,7 @@ Completion PermitState::settle() {
 
 void PermitState::end_settlement() {
   stage_ = Stage::done;
+  if (pool_.watcher != nullptr) pool_.watcher->on_settled(charges);
   pool_.lines.wake_first(charges);
 }
 
