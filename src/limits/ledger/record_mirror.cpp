@@ -99,10 +99,54 @@ void RecordMirror::end_refresh(const std::string& error) {
 void RecordMirror::change(std::vector<RecordChange> changes, Durability durability,
                           Reply<ChangeResult> reply) {
   thread_.verify();
+  if (durability == Durability::stored) return write(std::move(changes), durability, std::move(reply));
+  queued_.push_back({std::move(changes), std::move(reply)});
+  write_next_group();
+}
+
+void RecordMirror::write_next_group() {
+  if (writing_group_ || queued_.empty()) return;
+  std::vector<Write> group;
+  std::vector<RecordChange> changes;
+  std::set<std::pair<std::string, std::string>> named;
+  const auto is_new = [&](const RecordChange& each) { return named.emplace(each.kind, each.name).second; };
+  while (!queued_.empty() && changes.size() < records_per_page &&
+         (std::ranges::all_of(queued_.front().changes, is_new) || group.empty())) {
+    changes.insert(changes.end(), queued_.front().changes.begin(), queued_.front().changes.end());
+    group.push_back(std::move(queued_.front()));
+    queued_.pop_front();
+  }
+  writing_group_ = true;
+  write(std::move(changes), Durability::replicated,
+        [this, group = std::move(group)](const Result<ChangeResult>& result) mutable {
+          writing_group_ = false;
+          end_group(std::move(group), result);
+          write_next_group();
+        });
+}
+
+void RecordMirror::end_group(std::vector<Write> group, const Result<ChangeResult>& result) {
+  if (group.size() > 1 && result.error.empty() && !result.value.stored) {
+    // One that is out of date must not fail the others.
+    for (Write& each : group) write(std::move(each.changes), Durability::replicated, std::move(each.reply));
+    return;
+  }
+  std::span<const Record> records = result.value.records;
+  for (const Write& each : group) {
+    const auto own = records.first(std::min(each.changes.size(), records.size()));
+    records = records.subspan(own.size());
+    each.reply({{result.value.stored, {own.begin(), own.end()}, result.value.replicated}, result.error});
+  }
+}
+
+void RecordMirror::write(std::vector<RecordChange> changes, Durability durability,
+                         Reply<ChangeResult> reply) {
   auto on_result = [this, rollbacks = rollbacks_, reply = std::move(reply)](Result<ChangeResult> result) {
     for (const Record& record : result.value.records) {
       const Record& kept = merge(record);
       if (rollbacks != rollbacks_) lost_.insert(&kept);
+      // If nothing can lie between, the record need not be read back.
+      if (lost_.empty() && record.position == cursor_.read + 1) cursor_.read = record.position;
     }
     // The change is made even if a follower fails. The next refresh tells it again.
     if (loaded_ && result.value.stored) tell_followers();

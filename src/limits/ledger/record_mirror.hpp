@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 #include <span>
@@ -34,6 +35,7 @@ class RecordMirror {
   /// Reads what any node changed before this call, and tells the followers. Call it a few times a second.
   void refresh(Reply<bool> reply);
   /// Makes all of the changes or none. If they were stored, the followers are told before the reply.
+  /// Calls for `replicated` that come while one is being written share the next write, and its wait.
   void change(std::vector<RecordChange> changes, Durability durability, Reply<ChangeResult> reply);
 
  private:
@@ -42,6 +44,15 @@ class RecordMirror {
     Follower follower;
     std::set<const Record*> changed;
   };
+
+  struct Write {
+    std::vector<RecordChange> changes;
+    Reply<ChangeResult> reply;
+  };
+
+  void write(std::vector<RecordChange> changes, Durability durability, Reply<ChangeResult> reply);
+  void write_next_group();
+  void end_group(std::vector<Write> group, const Result<ChangeResult>& result);
 
   void start_refresh();
   void read_page();
@@ -68,6 +79,9 @@ class RecordMirror {
   std::uint64_t rollbacks_ = 0;
   std::set<const Record*> lost_;  ///< Each stays here until it has been read from the store again.
   std::size_t lost_at_last_put_ = 0;
+
+  std::deque<Write> queued_;
+  bool writing_group_ = false;
 
   std::vector<Reply<bool>> refreshing_;
   std::vector<Reply<bool>> waiting_;  ///< Came during a refresh, which may have read too early for them.

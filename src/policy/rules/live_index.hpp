@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace penstock::policy {
@@ -19,7 +19,43 @@ class LiveIndex {
     std::uint64_t hash = 0;
     std::shared_ptr<const Value> value;
   };
-  using Shard = std::vector<Entry>;  ///< Sorted by hash.
+
+  /// A table with linear probing, which always has an empty place.
+  struct Shard {
+    std::size_t home_of(std::uint64_t hash) const { return (hash / shard_count) & (entries.size() - 1); }
+    std::size_t next(std::size_t at) const { return (at + 1) & (entries.size() - 1); }
+
+    /// The place of the entry that matches, or else the empty one where it would go.
+    template <class Matches>
+    std::size_t place_of(std::uint64_t hash, Matches matches) const {
+      std::size_t at = home_of(hash);
+      while (entries[at].value && (entries[at].hash != hash || !matches(*entries[at].value))) at = next(at);
+      return at;
+    }
+
+    void put(Entry entry) {
+      entries[place_of(entry.hash, [](const Value& /*other*/) { return false; })] = std::move(entry);
+    }
+
+    void add(Entry entry) {
+      if (4 * ++count > 3 * entries.size()) {
+        for (Entry& earlier : std::exchange(entries, std::vector<Entry>(2 * entries.size()))) {
+          if (earlier.value) put(std::move(earlier));
+        }
+      }
+      put(std::move(entry));
+    }
+
+    /// The entries that follow are put in again, since a look-up would stop at the gap.
+    void remove(std::size_t at) {
+      --count;
+      entries[at] = {};
+      for (at = next(at); entries[at].value; at = next(at)) put(std::exchange(entries[at], {}));
+    }
+
+    std::vector<Entry> entries = std::vector<Entry>(2);
+    std::size_t count = 0;
+  };
   static constexpr std::size_t shard_count = 1024;
 
  public:
@@ -36,8 +72,7 @@ class LiveIndex {
       if (taken_.empty()) taken_.resize(shard_count);
       if (taken_[place].get() != current) taken_[place] = index_.take(place);
       const Shard& shard = *taken_[place];
-      const std::size_t found = position_in(shard, hash, matches);
-      return found < shard.size() ? shard[found].value.get() : nullptr;
+      return shard.entries[shard.place_of(hash, matches)].value.get();
     }
 
    private:
@@ -50,9 +85,7 @@ class LiveIndex {
   std::shared_ptr<const Value> find(std::uint64_t hash, Matches matches) const {
     const std::lock_guard lock{mutex_};
     const auto& shard = shards_[hash % shard_count];
-    if (!shard) return nullptr;
-    const std::size_t found = position_in(*shard, hash, matches);
-    return found < shard->size() ? (*shard)[found].value : nullptr;
+    return shard ? shard->entries[shard->place_of(hash, matches)].value : nullptr;
   }
 
   /// Puts `value` in place of the one that matches, if there is one. Null only removes that.
@@ -68,30 +101,17 @@ class LiveIndex {
       current_[place].store(shards_[place].get(), std::memory_order_release);
     }
     Shard& shard = *shards_[place];
-    const auto found = shard.begin() + static_cast<std::ptrdiff_t>(position_in(shard, hash, matches));
-    if (found != shard.end() && value) {
-      found->value = std::move(value);
-    } else if (found != shard.end()) {
-      shard.erase(found);
+    const std::size_t at = shard.place_of(hash, matches);
+    if (!shard.entries[at].value) {
+      if (value) shard.add({hash, std::move(value)});
     } else if (value) {
-      const auto next = std::ranges::lower_bound(shard, hash, {}, &Entry::hash);
-      shard.insert(next, Entry{hash, std::move(value)});
+      shard.entries[at].value = std::move(value);
+    } else {
+      shard.remove(at);
     }
   }
 
  private:
-  /// The shard's size if nothing matches.
-  template <class Matches>
-  static std::size_t position_in(const Shard& shard, std::uint64_t hash, Matches matches) {
-    // Hashes are spread evenly, so an entry lies near the same fraction of its shard.
-    std::size_t at = ((hash >> 32) * shard.size()) >> 32;
-    while (at > 0 && shard[at - 1].hash >= hash) --at;
-    for (; at < shard.size() && shard[at].hash <= hash; ++at) {
-      if (shard[at].hash == hash && matches(*shard[at].value)) return at;
-    }
-    return shard.size();
-  }
-
   std::shared_ptr<const Shard> take(std::size_t place) const {
     const std::lock_guard lock{mutex_};
     is_taken_[place] = true;

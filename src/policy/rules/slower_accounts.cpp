@@ -71,7 +71,7 @@ void note_teams_and_keys(const Policy& before, const Policy& after, engine::Expi
   }
   for (const Tenant& tenant : after.tenants.all()) {
     const Tenant* earlier = before.tenants.find(tenant.name);
-    if (earlier == nullptr) continue;
+    if (earlier == nullptr || earlier == &tenant) continue;
     if (earlier->team != tenant.team)
       note_slower_sizes(sized_by_tenant(before, earlier), sized_by_tenant(after, &tenant), extension);
     for (const ApiKey& key : tenant.keys) {

@@ -14,6 +14,7 @@
 #include "policy/rules/limit.hpp"
 #include "policy/rules/live_index.hpp"
 #include "policy/rules/model_access.hpp"
+#include "policy/rules/name_list.hpp"
 #include "policy/rules/name_map.hpp"
 
 namespace penstock::policy {
@@ -44,6 +45,7 @@ struct ApiKey {
   ModelList models{};
   std::vector<AssignedLimit> limits{};  ///< Each is keyed by `api_key`.
   bool reports_use = false;             ///< See `Tenants::take_key_uses`.
+  std::string starts_with{};            ///< The first characters of the key, if they are known.
 
   // Kept by `Tenants`.
   const Tenant* tenant = nullptr;
@@ -58,6 +60,15 @@ struct Tenant {
   std::vector<ApiKey> keys{};
   /// Its run-time changes do not fit the config. Serving it without them could lift a cap.
   bool has_unusable_changes = false;
+};
+
+/// Which names to list, in their order.
+struct NameQuery {
+  /// A part of a name, in any letter case. For tenants, also the start of a key or of its id.
+  std::string search{};
+  std::string team{};  ///< For tenants: only this team's members.
+  std::string after{};
+  std::size_t count = 0;
 };
 
 /// The tenants and teams that a policy knows by name. The thread that made the policy may change them one at
@@ -84,6 +95,9 @@ class Tenants {
 
   /// Adds the tenant, or replaces the one of that name with all of its keys.
   void put(Tenant tenant);
+  /// The same for a tenant of another policy, whose plan and limits must mean the same here. It is not
+  /// copied.
+  void share(const Tenants& other, std::string_view name);
   void remove(std::string_view name);
   void put_team(Team team);
   void remove_team(std::string_view name);
@@ -95,6 +109,10 @@ class Tenants {
   bool is_empty() const { return is_empty_.load(std::memory_order_relaxed); }
   bool has_keys() const { return key_count_.load(std::memory_order_relaxed) > 0; }
   std::size_t member_count(std::string_view team) const;
+  std::size_t tenant_count() const { return tenants_.size(); }
+  std::size_t team_count() const { return teams_.size(); }
+  std::vector<std::string> tenant_names(const NameQuery& query) const;
+  std::vector<std::string> team_names(const NameQuery& query) const;
 
   /// In the order of their names.
   std::vector<std::reference_wrapper<const Tenant>> all() const { return page({}, tenants_.size()); }
@@ -113,12 +131,16 @@ class Tenants {
   using Size =
       std::tuple<const Limit*, core::Cost, core::Micros, core::CalendarSpan, std::optional<core::Cost>>;
 
+  void put_in_force(const std::shared_ptr<const Tenant>& made);
   /// Undoes what is left of a tenant that has been replaced or removed.
   void retire(const Tenant& tenant);
 
   std::map<std::string, std::shared_ptr<const Tenant>, std::less<>> tenants_;
   std::map<std::string, std::shared_ptr<const Team>, std::less<>> teams_;
-  std::map<std::string, std::size_t, std::less<>> member_counts_;
+  NameList tenant_names_;
+  NameList team_names_;
+  std::map<std::string, NameList, std::less<>> members_;
+  NameList key_owners_;  ///< For each key: its id, a space and its tenant's name. The same for its start.
   std::map<Size, std::shared_ptr<const Limit>> sizes_;
   LiveIndex<Tenant> tenant_index_;
   LiveIndex<Team> team_index_;

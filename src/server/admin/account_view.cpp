@@ -56,6 +56,7 @@ ApiError unknown_account(const TenantRegistry::Account& account) {
 json::object describe_api_key(const TenantRegistry& registry, const KeyRecord& key) {
   json::object shown{
       {"id", key.id()}, {"ends_with", key.ends_with}, {"created", key.created}, {"label", key.label}};
+  shown["starts_with"] = text_or_null(key.starts_with);
   shown["expires"] = text_or_null(key.expires);
   shown["last_used"] = text_or_null(registry.last_use_of(key.id()));
   shown["models"] = json::parse(key.models.value_or("null"));
@@ -76,12 +77,21 @@ json::object describe_account(const TenantRegistry& registry, const TenantRegist
 
 json::object list_accounts(const TenantRegistry& registry, TenantRegistry::Kind kind,
                            const ApiRequest& request) {
-  request.allow_parameters({"after", "limit"});
+  const bool lists_teams = kind == TenantRegistry::Kind::team;
+  lists_teams ? request.allow_parameters({"after", "limit", "search"})
+              : request.allow_parameters({"after", "limit", "search", "team"});
   const std::optional<std::string> limit = request.parameter("limit");
   const auto size = static_cast<std::size_t>(limit ? core::parse_number(*limit, 1, max_accounts_in_page)
                                                    : max_accounts_in_page);
-  std::vector<std::string> names = registry.names(kind, request.parameter("after").value_or(""), size + 1);
+  const policy::NameQuery query{.search = request.parameter("search").value_or(""),
+                                .team = request.parameter("team").value_or(""),
+                                .after = request.parameter("after").value_or(""),
+                                .count = size + 1};
+  std::vector<std::string> names = registry.names(kind, query);
+  const policy::Tenants& all = registry.policy().tenants;
   json::object page;
+  page["total"] = lists_teams ? all.team_count() : all.tenant_count();
+  if (!query.team.empty()) page["total"] = all.member_count(query.team);
   page["next"] = nullptr;
   if (names.size() > size) {
     names.pop_back();

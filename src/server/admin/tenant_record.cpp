@@ -48,7 +48,7 @@ policy::ApiKey api_key_of(const KeyRecord& record, const policy::Tenant& tenant,
                           const policy::Policy& policy) {
   const auto digest = policy::from_hex(record.sha256);
   if (!digest) throw std::invalid_argument{"one of its keys is damaged"};
-  policy::ApiKey key{.digest = *digest, .reports_use = true};
+  policy::ApiKey key{.digest = *digest, .reports_use = true, .starts_with = record.starts_with.value_or("")};
   if (record.expires) key.expires = config::read_expiry(*record.expires);
   if (record.models) {
     const json::value listed = json::parse(*record.models);
@@ -83,7 +83,7 @@ TenantRecord TenantRecord::read(std::string_view text) {
     for (const json::value& key : stored.at("keys").as_array()) {
       record.keys.push_back({string_at(key, "sha256"), string_at(key, "ends_with"), string_at(key, "created"),
                              string_at(key, "label"), stored_text(key, "expires"), stored_json(key, "models"),
-                             stored_json(key, "limits")});
+                             stored_json(key, "limits"), stored_text(key, "starts_with")});
     }
     return record;
   } catch (const std::exception&) {
@@ -100,6 +100,7 @@ std::string TenantRecord::write() const {
   for (const KeyRecord& key : keys) {
     json::object entry{
         {"sha256", key.sha256}, {"ends_with", key.ends_with}, {"created", key.created}, {"label", key.label}};
+    if (key.starts_with) entry["starts_with"] = *key.starts_with;
     if (key.expires) entry["expires"] = *key.expires;
     if (key.models) entry["models"] = json::parse(*key.models);
     if (key.limits) entry["limits"] = json::parse(*key.limits);

@@ -20,6 +20,7 @@ struct KeyRecord {
   std::optional<std::string> expires{};  ///< A time in UTC.
   std::optional<std::string> models{};   ///< JSON: a list of names.
   std::optional<std::string> limits{};   ///< JSON, as in a config.
+  std::optional<std::string> starts_with{};
 };
 
 /// A tenant made at run time, or the changes to one in the config. A team's record is the same, with only

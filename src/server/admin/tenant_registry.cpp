@@ -63,6 +63,17 @@ void add_names_after(const std::map<std::string, Entry>& entries, const std::str
     names.insert(next->first);
 }
 
+/// Whether a tenant made at run time can go into the next policy as it is, which spares a reload from reading
+/// its record again and from holding it twice.
+bool means_the_same(const std::string& name, const policy::Policy& now, const policy::Policy& next) {
+  const policy::Tenant* tenant = now.tenants.find(name);
+  if (tenant == nullptr || tenant->has_unusable_changes || next.tenants.find(name) != nullptr) return false;
+  const auto has_no_limits = [](const auto& owner) { return owner.limits.empty(); };
+  const std::optional<std::size_t> plan = tenant->plan;
+  return has_no_limits(*tenant) && std::ranges::all_of(tenant->keys, has_no_limits) &&
+         (!plan || (*plan < next.plans.size() && next.plans[*plan].name == now.plans[*plan].name));
+}
+
 std::vector<ledger::RecordChange> revocations_between(const std::optional<TenantRecord>& before,
                                                       const std::optional<TenantRecord>& after,
                                                       const std::string& tenant) {
@@ -123,19 +134,15 @@ const std::string* TenantRegistry::problem_with(const Account& account) const {
   return found != merged_.rejected.end() ? &found->second : nullptr;
 }
 
-std::vector<std::string> TenantRegistry::names(Kind kind, const std::string& after, std::size_t count) const {
-  std::set<std::string> found;
-  if (kind == Kind::team) {
-    add_names_after(merged_.configured_teams, after, count, found);
-    for (const policy::Team& team : policy().tenants.teams()) {
-      if (team.name > after) found.insert(team.name);
-    }
-  } else {
-    add_names_after(merged_.configured_tenants, after, count, found);
-    for (const policy::Tenant& tenant : policy().tenants.page(after, count)) found.insert(tenant.name);
-  }
+std::vector<std::string> TenantRegistry::names(Kind kind, const policy::NameQuery& query) const {
+  std::vector<std::string> in_force =
+      kind == Kind::team ? policy().tenants.team_names(query) : policy().tenants.tenant_names(query);
+  if (!query.search.empty() || !query.team.empty()) return in_force;
+  std::set<std::string> found{in_force.begin(), in_force.end()};
+  kind == Kind::team ? add_names_after(merged_.configured_teams, query.after, query.count, found)
+                     : add_names_after(merged_.configured_tenants, query.after, query.count, found);
   std::vector<std::string> first{found.begin(), found.end()};
-  if (first.size() > count) first.resize(count);
+  if (first.size() > query.count) first.resize(query.count);
   return first;
 }
 
@@ -174,8 +181,14 @@ TenantRegistry::Merged TenantRegistry::merge_into(PolicyPointer next) const {
   engine::ExpiryExtension unused;  // A reload compares the two policies whole.
   for (const auto& [name, entry] : merged_.configured_teams)
     merge({Kind::team, name}, mirror_.find(name_of(Kind::team), name), merged, unused);
-  for (const auto& [name, entry] : merged_.configured_tenants)
-    merge({Kind::tenant, name}, mirror_.find(name_of(Kind::tenant), name), merged, unused);
+  for (const auto& [name, entry] : merged_.configured_tenants) {
+    if (!entry && means_the_same(name, policy(), *merged.policy)) {
+      merged.policy->tenants.share(policy().tenants, name);
+      merged.configured_tenants.emplace_hint(merged.configured_tenants.end(), name, nullptr);
+    } else {
+      merge({Kind::tenant, name}, mirror_.find(name_of(Kind::tenant), name), merged, unused);
+    }
+  }
   for (const auto& [account, cause] : merged.rejected) {
     if (merged_.rejected.contains(account)) continue;
     throw std::invalid_argument{

@@ -52,8 +52,8 @@ class TenantRegistry {
   bool is_configured(const Account& account) const;
   /// Why the record is not in force. Null if it is.
   const std::string* problem_with(const Account& account) const;
-  /// The first names after `after`, of the config and of the records.
-  std::vector<std::string> names(Kind kind, const std::string& after, std::size_t count) const;
+  /// Without a search or a team, this includes those that have left the config and still have a record.
+  std::vector<std::string> names(Kind kind, const policy::NameQuery& query) const;
   /// When any node last saw the key, to within an hour.
   std::optional<std::string> last_use_of(const std::string& key_id) const;
 

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t max_keys_per_tenant = 1000;
 constexpr std::size_t max_field_bytes = 200;
+constexpr std::size_t shown_start_of_key = 10;
 
 json::object read_body(const ApiRequest& request, std::initializer_list<std::string_view> fields) {
   if (request.body.empty()) return {};
@@ -183,7 +184,8 @@ struct TenantRequest {
                     .created = calendar::time_text(now.wall),
                     .label = text_field(body, "label").value_or(""),
                     .models = json_field(body, "models"),
-                    .limits = json_field(body, "limits")};
+                    .limits = json_field(body, "limits"),
+                    .starts_with = secret.substr(0, shown_start_of_key)};
     if (const auto expires = text_field(body, "expires")) asked.expires = read_key_expiry(*expires, now.wall);
     const auto key = std::make_shared<KeyRecord>(std::move(asked));
     const auto edit = [*this, key, body, replaced](std::optional<TenantRecord>& record) {
