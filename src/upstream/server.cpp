@@ -23,6 +23,7 @@ Server::Server(http::Url base, std::string one_address, core::Micros wall_offset
       adaptive_(wall_offset) {}
 
 std::string Server::name_of(const http::Url& base, const std::string& one_address) {
+  if (!base.socket.empty()) return "unix:" + base.socket;
   const std::string written = (base.tls ? "https://" : "http://") + base.authority() + base.target;
   return one_address.empty() ? written : written + " at " + one_address;
 }

@@ -82,9 +82,9 @@ void ClientConnection::continue_upload() {
 void ClientConnection::connect() {
   const ClientOptions& options = client_.options;
   const Url& first_hop = options.proxy ? *options.proxy : client_.origin;
+  const std::string& address = client_.origin.socket.empty() ? options.address : client_.origin.socket;
   const net::Destination destination{first_hop.host, first_hop.port, options.proxy ? nullptr : options.tls,
-                                     options.connect_timeout,
-                                     options.proxy ? std::string{} : options.address};
+                                     options.connect_timeout, options.proxy ? std::string{} : address};
   retire_at_ = client_.loop.now() + options.max_age;
   stream_ = net::Stream::connect(client_.loop, destination, *this);
   reused_ = call_.replayable = false;

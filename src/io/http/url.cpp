@@ -1,5 +1,7 @@
 #include "io/http/url.hpp"
 
+#include <sys/un.h>
+
 #include <boost/url/encode.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/pct_string_view.hpp>
@@ -39,6 +41,18 @@ std::optional<Url> Url::parse(std::string_view text) {
   if (parsed->has_query()) url.target.append("?").append(std::string_view{parsed->encoded_query()});
   url.credentials = parsed->userinfo();
   return url;
+}
+
+std::optional<Url> Url::parse_upstream(std::string_view text) {
+  constexpr std::string_view scheme = "unix:";
+  if (!text.starts_with(scheme)) return parse(text);
+  text.remove_prefix(scheme.size());
+  while (text.starts_with("//")) text.remove_prefix(1);
+  if (!text.starts_with('/') || text.ends_with('/') || text.size() >= sizeof sockaddr_un::sun_path ||
+      text.find('\0') != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return Url{.host = "localhost", .port = usual_port(false), .socket = std::string{text}};
 }
 
 std::string Url::authority() const {

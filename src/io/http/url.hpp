@@ -13,9 +13,12 @@ struct Url {
   std::uint16_t port = 0;
   std::string target = "/";  ///< Path and query, still encoded.
   std::string credentials;   ///< `user:password`, decoded, if the URL has them.
+  std::string socket;        ///< The path of a Unix socket that stands for the host and port, or empty.
 
   /// Reads an `http` or `https` URL.
   static std::optional<Url> parse(std::string_view text);
+  /// The same, or `unix:/run/app.sock`, which is plain HTTP to `localhost` over that socket.
+  static std::optional<Url> parse_upstream(std::string_view text);
 
   /// The host, and the port unless it is the scheme's own: a `Host` header's value.
   std::string authority() const;

@@ -1,5 +1,7 @@
 #include "io/net/dialer.hpp"
 
+#include <sys/un.h>
+
 #include <cerrno>
 #include <utility>
 
@@ -10,6 +12,7 @@ namespace {
 
 /// How long to wait for one address to accept, when there is another to try.
 constexpr Millis timeout_per_address{2000};
+constexpr Millis full_backlog_pause{10};
 
 }  // namespace
 
@@ -19,6 +22,11 @@ Dialer::Dialer(Loop& loop, const std::string& host, std::uint16_t port, std::fun
       result_{.peer = {.port = port}},
       start_{loop, [this] { try_next_address(); }},
       address_deadline_{loop, [this] { try_next_address(); }} {
+  if (host.starts_with('/')) {
+    socket_path_ = host;
+    start_.schedule();
+    return;
+  }
   loop.state().resolver.resolve(host, [weak = std::weak_ptr{self_}](const Resolution& resolution) {
     const auto self = weak.lock();
     if (!self) return;
@@ -32,6 +40,7 @@ Dialer::Dialer(Loop& loop, const std::string& host, std::uint16_t port, std::fun
 void Dialer::try_next_address() {
   watch_.reset();
   address_deadline_.clear();
+  if (!socket_path_.empty()) return try_unix_socket();
   while (tried_ < addresses_.size()) {
     result_.peer.address = addresses_[tried_++];
     result_.descriptor = Descriptor::open_tcp(result_.peer.address);
@@ -46,6 +55,21 @@ void Dialer::try_next_address() {
     result_.error = describe_errno(errno);
   }
   result_.descriptor = {};
+  finish();
+}
+
+void Dialer::try_unix_socket() {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  socket_path_.copy(address.sun_path, sizeof address.sun_path - 1);
+  Descriptor opened{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (opened && ::connect(opened.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
+    result_.descriptor = std::move(opened);
+  } else if (errno == EAGAIN) {
+    // The server's backlog is full. TCP would try again by itself, but a Unix socket fails at once.
+    return address_deadline_.expire_in(full_backlog_pause);
+  } else {
+    result_.error = describe_errno(errno);
+  }
   finish();
 }
 

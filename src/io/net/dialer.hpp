@@ -23,16 +23,19 @@ class Dialer {
     std::string error;
   };
 
-  /// `done` is called once, later, and may destroy this object.
+  /// A `host` that begins with `/` is the path of a Unix socket. `done` is called once, later, and may
+  /// destroy this object.
   Dialer(Loop& loop, const std::string& host, std::uint16_t port, std::function<void(Result)> done);
 
  private:
   void try_next_address();
+  void try_unix_socket();
   void on_connect_result();
   void finish();
 
   Loop& loop_;
   std::function<void(Result)> done_;
+  std::string socket_path_;
   std::vector<ip::Address> addresses_;
   std::size_t tried_ = 0;
   Result result_;

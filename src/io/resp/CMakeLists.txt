@@ -1,2 +1,2 @@
-penstock_library(resp PUBLIC penstock::net PRIVATE penstock::text Boost::url fmt::fmt OpenSSL::Crypto
-                                                 PkgConfig::hiredis)
+penstock_library(resp PUBLIC penstock::net PRIVATE penstock::log penstock::text Boost::url fmt::fmt
+                                                 OpenSSL::Crypto PkgConfig::hiredis)

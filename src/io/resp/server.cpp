@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "base/log/peer_problems.hpp"
+
 namespace penstock::resp {
 
 /// One client's connection.
@@ -33,6 +35,8 @@ class Server::ClientConnection final : public net::StreamObserver {
     while (used < bytes.size() && can_read()) {
       const Request request = server_.reader_.read(bytes.substr(used));
       if (!request.error.empty()) {
+        log::report(log::PeerProblem::malformed_resp, "a Redis client's request could not be read: {}",
+                    request.error);
         outbox_.reply().error("ERR Protocol error: " + std::string{request.error});
         outbox_.close();
       } else if (request.size == 0) {

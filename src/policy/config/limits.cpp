@@ -34,6 +34,15 @@ std::vector<policy::Fact> read_key(const Node& node) {
   return key;
 }
 
+void read_ip_prefix(const Node& node, policy::Limit& limit) {
+  Fields fields{node};
+  policy::IpPrefix& prefix = limit.ip_prefix;
+  prefix.v4 = static_cast<int>(fields["v4"].integer(8, 32).value_or(prefix.v4));
+  prefix.v6 = static_cast<int>(fields["v6"].integer(32, 128).value_or(prefix.v6));
+  if (node && limit.key.empty())
+    node.fail("a global limit counts no addresses", "remove ip_prefix, or write key: ip");
+}
+
 std::vector<int> read_counted_statuses(const Node& node) {
   Fields fields{node};
   const Node listed = fields.required("status");
@@ -123,6 +132,7 @@ policy::Limit read_limit(const Entry& entry, std::span<const std::string_view> p
   limit.unit = fields["unit"].choice<Unit>(engine::unit_names).value_or(Unit::requests);
   read_rule(entry.value, fields, limit);
   limit.key = read_key(fields["key"]);
+  read_ip_prefix(fields["ip_prefix"], limit);
   limit.id =
       engine::allowance_id(limit.name, limit.rule.algorithm, limit.unit, policy::describe_key(limit.key));
   limit.conditions = read_when_and_unless(fields, plans);

@@ -19,6 +19,17 @@ bool is_tenants_key(const Limit& limit, const Caller& caller) {
   return is_listed_team || (caller.authenticated && limit.counts_accounts());
 }
 
+int bits_of(IpPrefix prefix, const ip::Address& address) {
+  return address.is_v4() ? prefix.v4 : prefix.v6;
+}
+
+/// The first address of a network such as `203.0.113.0/24`, if it has the length that `prefix` counts by.
+std::optional<ip::Address> parse_counted_network(std::string_view text, IpPrefix prefix) {
+  const auto range = ip::Cidr::parse(text);
+  if (!range || range->bits != (range->network.is_v4() ? 96 + prefix.v4 : prefix.v6)) return std::nullopt;
+  return range->network;
+}
+
 }  // namespace
 
 void ChargeList::clear() {
@@ -32,7 +43,7 @@ bool ChargeList::add(const Limit& limit, core::Cost cost, Facts& facts) {
   if (limit.key.empty()) keys_.add_verbatim("global");
   add_tenant_of_user(limit, facts.caller());
   for (const Fact& fact : limit.key) {
-    if (!add_part(fact, facts)) return false;
+    if (!add_part(fact, limit.ip_prefix, facts)) return false;
   }
   push(limit, cost, keys_.finish(), is_tenants_key(limit, facts.caller()));
   return true;
@@ -49,7 +60,8 @@ void ChargeList::add_with_key(const Limit& limit, core::Cost cost, CheckFacts& f
   } else {
     add_tenant_of_user(limit, facts.caller());
     for (const Fact& fact : limit.key) {
-      if (!facts.states(fact) || !add_part(fact, facts)) add_key_as_part(fact, facts);
+      if (!facts.states(fact) || !add_part(fact, limit.ip_prefix, facts))
+        add_key_as_part(fact, limit.ip_prefix, facts);
     }
   }
   const bool is_teams_key =
@@ -64,28 +76,31 @@ void ChargeList::add_tenant_of_user(const Limit& limit, const Caller& caller) {
     keys_.add_value("tenant", caller.tenant, false);
 }
 
-bool ChargeList::add_part(const Fact& fact, Facts& facts) {
+bool ChargeList::add_part(const Fact& fact, IpPrefix prefix, Facts& facts) {
   if (const auto value = fact.kind == Fact::Kind::ip ? std::nullopt : facts.value(fact)) {
     keys_.add_value(names_tenant(fact) ? "tenant" : fact.kind_name(), *value, fact.secret);
     return true;
   }
   const auto& address = facts.caller().address;
-  if (address) keys_.add_address(*address);
+  if (address) keys_.add_address(*address, bits_of(prefix, *address));
   return address.has_value();
 }
 
-void ChargeList::add_key_as_part(const Fact& fact, CheckFacts& facts) {
+void ChargeList::add_key_as_part(const Fact& fact, IpPrefix prefix, CheckFacts& facts) {
   const bool is_ip = fact.kind == Fact::Kind::ip;
-  if (facts.key_address() && (is_ip || (names_tenant(fact) && facts.caller().tenant_entry == nullptr))) {
-    keys_.add_address(*facts.key_address());
-    return;
+  if (is_ip || (names_tenant(fact) && facts.caller().tenant_entry == nullptr)) {
+    std::optional<ip::Address> address = facts.key_address();
+    if (!address && prefix != IpPrefix{}) address = parse_counted_network(facts.key_as(fact), prefix);
+    if (address) return keys_.add_address(*address, bits_of(prefix, *address));
   }
   const std::string_view kind = names_tenant(fact) ? "tenant" : fact.kind_name();
   keys_.add_value(is_ip ? "key" : kind, facts.key_as(fact), fact.secret);
 }
 
 bool ChargeList::add_with_last_key(const Limit& limit, core::Cost cost) {
-  if (charges_.empty() || limit_of(charges_.back()).key != limit.key) return false;
+  if (charges_.empty()) return false;
+  const Limit& last = limit_of(charges_.back());
+  if (last.key != limit.key || last.ip_prefix != limit.ip_prefix) return false;
   push(limit, cost, key_ranges_.back(), charges_.back().tenant);
   return true;
 }

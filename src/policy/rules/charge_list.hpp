@@ -21,8 +21,8 @@ class ChargeList {
 
  private:
   void add_tenant_of_user(const Limit& limit, const Caller& caller);
-  bool add_part(const Fact& fact, Facts& facts);
-  void add_key_as_part(const Fact& fact, CheckFacts& facts);
+  bool add_part(const Fact& fact, IpPrefix prefix, Facts& facts);
+  void add_key_as_part(const Fact& fact, IpPrefix prefix, CheckFacts& facts);
   /// Reuses the previous charge's key if its limit is keyed by the same facts. Otherwise returns false.
   bool add_with_last_key(const Limit& limit, core::Cost cost);
   void push(const Limit& limit, core::Cost cost, KeyWriter::Range key, bool is_tenant_key);

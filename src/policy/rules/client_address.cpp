@@ -20,7 +20,10 @@ std::optional<ip::Address> entry_from_right(const Request& request, std::string_
   each_entry([&](std::string_view /*entry*/) { ++left; });
   std::optional<ip::Address> address;
   each_entry([&](std::string_view entry) {
-    if (left-- == hops) address = parse_client_address(entry);
+    if (left-- != hops) return;
+    // CloudFront always adds a port, and puts no brackets around an IPv6 address.
+    if (header == "cloudfront-viewer-address") entry = entry.substr(0, entry.rfind(':'));
+    address = parse_client_address(entry);
   });
   return address;
 }

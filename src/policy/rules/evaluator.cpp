@@ -87,6 +87,7 @@ class Evaluator::Work {
         !check_.caller().tenant.empty() || !policy_.plans.empty() || !policy_.tenants.is_empty();
     if (may_be_tenant && has_unknown_limits(check_.caller())) return match_;
     if (auto problem = select(check); !problem.empty()) return reject(std::move(problem));
+    match_.client = check_.caller().address.value_or(ip::Address{});
     match_.tenant = check_.caller().tenant;
     match_.plan = check_.caller().plan;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdint>
 
 #include "base/text/byte_set.hpp"
@@ -43,11 +44,15 @@ void KeyWriter::clear() {
   start_ = 0;
 }
 
-void KeyWriter::add_address(const ip::Address& address) {
+void KeyWriter::add_address(const ip::Address& address, int bits) {
   begin_part("ip");
-  const auto spelled = address.client().text();
+  const bool is_whole_v4 = bits == 32 && address.is_v4();
+  const auto spelled = (is_whole_v4 ? address : address.masked(address.is_v4() ? 96 + bits : bits)).text();
   text_.add(spelled.view());
-  if (!address.is_v4()) text_.add("/64");
+  if (is_whole_v4) return;
+  std::array<char, 3> digits{};
+  const char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), bits).ptr;
+  text_.add("/", std::string_view{digits.data(), end});
 }
 
 void KeyWriter::add_value(std::string_view kind, std::string_view value, bool secret) {

@@ -18,7 +18,8 @@ class KeyWriter {
   };
 
   void clear();
-  void add_address(const ip::Address& address);
+  /// Writes the network of `bits` bits that holds the address. A whole IPv4 address has no length after it.
+  void add_address(const ip::Address& address, int bits);
   /// A secret is written as its digest, and a long value as its start and its digest.
   void add_value(std::string_view kind, std::string_view value, bool secret);
   void add_verbatim(std::string_view key) { text_.add(key); }

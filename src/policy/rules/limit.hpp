@@ -12,6 +12,14 @@ namespace penstock::policy {
 /// The index of a limit in `Policy::limits`.
 using LimitIndex = std::size_t;
 
+/// How many leading bits of an address make one client, where a key holds an address.
+struct IpPrefix {
+  bool operator==(const IpPrefix&) const = default;
+
+  int v4 = 32;
+  int v6 = 64;
+};
+
 /// A configured limit: the engine's rule, and whom it counts.
 struct Limit : engine::Limit {
   /// Whether a request that got this response status keeps its charge. If not, its final cost is zero.
@@ -28,6 +36,7 @@ struct Limit : engine::Limit {
 
   LimitIndex index = 0;
   std::vector<Fact> key;  ///< Empty for `global`.
+  IpPrefix ip_prefix;
   Conditions conditions;
   std::vector<int> counted_statuses;          ///< If there are any, the limit's charges are holds.
   std::optional<core::Cost> stated_capacity;  ///< Without one, the capacity follows the rate.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +20,8 @@ struct RouteLimit {
 };
 
 struct Route {
+  static constexpr std::uint64_t any_size = std::numeric_limits<std::uint64_t>::max();
+
   std::string label;      ///< Its `name`, or else its path as written.
   int line = 0;           ///< In the config file.
   std::string path;       ///< Canonical, so empty for `/`. A segment may be `*`.
@@ -33,6 +37,9 @@ struct Route {
   core::Micros wait_for_holds = std::chrono::seconds{60};
   std::size_t strip_segments = 0;          ///< How many leading segments `strip_prefix` removes.
   std::optional<core::Priority> priority;  ///< At a busy upstream. It wins over the plan's.
+  std::uint64_t max_body = any_size;       ///< In bytes, as the client sends them.
+  bool buffer = false;  ///< Every body is sent with its length, for a server that cannot read a chunked one.
+  std::optional<core::Micros> timeout;  ///< In place of the upstream's.
 };
 
 /// The routes in order, indexed so that a request is tested only against those that share its host and path.

@@ -40,6 +40,18 @@ struct Pool {
   core::Micros health_period = std::chrono::seconds{2};
 };
 
+/// What is done to the headers of each request to an upstream.
+struct HeaderRules {
+  struct Header {
+    std::string name;
+    std::string value;  ///< It may be a secret. Never log it.
+  };
+
+  std::vector<std::string> removed;  ///< In lower case, with `-` for `_`. It includes the names in `set`.
+  std::vector<Header> set;
+  std::string host;  ///< The `Host` to send. Empty leaves that to `preserve_host`.
+};
+
 /// Where a route's requests go.
 struct Upstream {
   /// Whether it is an LLM provider, whose calls are metered.
@@ -55,6 +67,7 @@ struct Upstream {
   std::string host;  ///< A name or an address, without brackets.
   std::uint16_t port = 0;
   std::string base_path;  ///< Goes before each request's path. Empty, or `/a/b` with no final slash.
+  std::string socket;     ///< The path of a Unix socket to connect to in place of `host`, or empty.
 
   std::optional<Api> api;
   std::string provider;  ///< Whose prices apply: an id in the price table. Empty for each model's maker.
@@ -63,6 +76,7 @@ struct Upstream {
   std::string ca_file;                ///< Empty for the system's authorities.
   /// Send the client's `Host`, not the URL's. The default for plain HTTP with no `api` or `api_key`.
   bool preserve_host = true;
+  HeaderRules headers;
   bool buffer = false;  ///< It cannot read a chunked body, so every body is sent with its length.
 
   core::Micros connect_timeout = std::chrono::seconds{10};

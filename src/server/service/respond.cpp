@@ -38,6 +38,11 @@ bool require_token(http::Exchange& exchange, const policy::ListenerToken& token)
   // Any web page can have a browser post to a loopback port, but the browser then always sends Origin.
   if (token.required() ? check_listener_token(exchange, token) : !request.headers.contains("Origin"))
     return true;
+  if (!token.required()) {
+    log::report(log::PeerProblem::origin,
+                "{} asked for a decision with an Origin header, which a listener with no token refuses",
+                exchange.peer().address.text().view());
+  }
   respond_problem(exchange, 401,
                   token.required()
                       ? R"(Send this listener's token as "Authorization: Bearer TOKEN")"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <cstdint>
 #include <stdexcept>
 
 #include "limits/core/exact.hpp"
@@ -24,10 +24,12 @@ core::Cost in_unit_of(const engine::Limit& limit, core::Cost whole) {
       core::capped_product(whole.count(), core::nanos_per_dollar, std::numeric_limits<std::int64_t>::max())};
 }
 
-/// For rows with no address: a /64 of unassigned space for each key, so that keys stay separate clients.
+/// For rows with no address: a /32 of the unassigned 4000::/2 for each key, so that keys stay separate
+/// clients under any `ip_prefix`.
 ip::Address placeholder_address(trace::StringId key) {
-  ip::Address address{{0x01, 0x00, 0xff, 0xff}};
-  std::memcpy(&address.bytes[4], &key, sizeof key);
+  const std::uint32_t network = 0x4000'0000U | key;
+  ip::Address address;
+  for (std::size_t i = 0; i < 4; ++i) address.bytes[i] = static_cast<std::uint8_t>(network >> (24 - (8 * i)));
   return address;
 }
 

@@ -59,7 +59,7 @@ TEST(Target, IsReadFromAKeyOfOnePart) {
   policy::KeyWriter keys;
   keys.add_value("tenant", "a,b%c", false);
   EXPECT_EQ(Target::of_key(keys.view(keys.finish())), Target::parse("tenant:a,b%c"));
-  keys.add_address(address("2001:db8::1"));
+  keys.add_address(address("2001:db8::1"), 64);
   EXPECT_EQ(Target::of_key(keys.view(keys.finish())), Target::parse("2001:db8::/64"));
   for (const char* key : {"global", "header:x", "tenant:a,path:/", "ip:203.0.113.7,path:/"})
     EXPECT_EQ(Target::of_key(key), std::nullopt) << key;
