@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
+import { startIsolated } from './support/applications.mjs';
 import {
   findProgram,
   freePort,
   repeat,
   request,
   startPenstock,
-  startProgram,
   startUpstream,
   tally,
   temporaryDirectory,
@@ -25,12 +25,12 @@ const proxies = {
         example('forward-auth/nginx.conf', ports).replace('Token ""', `Token ${token}`),
       ),
     });
-    return startProgram(t, command, ['-e', 'stderr', '-p', directory, '-c', 'nginx.conf']);
+    return startIsolated(t, command, ['-e', 'stderr', '-p', directory, '-c', 'nginx.conf']);
   },
   caddy(t, command, ports) {
     const cwd = temporaryDirectory(t, { Caddyfile: example('forward-auth/Caddyfile', ports) });
     const env = { HOME: cwd, XDG_CONFIG_HOME: cwd, XDG_DATA_HOME: cwd, PENSTOCK_TOKEN: token };
-    return startProgram(t, command, ['run', '--config', 'Caddyfile'], { cwd, env });
+    return startIsolated(t, command, ['run', '--config', 'Caddyfile'], { cwd, env });
   },
   traefik(t, command, ports) {
     const cwd = temporaryDirectory(t, { 'routes.yaml': example('forward-auth/traefik.yaml', ports) });
@@ -40,7 +40,7 @@ const proxies = {
       `--entryPoints.web.address=127.0.0.1:${ports[8080]}`,
       '--providers.file.filename=routes.yaml',
     ];
-    return startProgram(t, command, args, { cwd, env: { PENSTOCK_TOKEN: token } });
+    return startIsolated(t, command, args, { cwd, env: { PENSTOCK_TOKEN: token } });
   },
 };
 
@@ -123,7 +123,7 @@ test('nginx is understood when it describes a request as ingress-nginx does', as
     }
   }`;
   const directory = temporaryDirectory(t, { 'nginx.conf': nginxConfig(site) });
-  startProgram(t, findProgram('nginx'), ['-e', 'stderr', '-p', directory, '-c', 'nginx.conf']);
+  startIsolated(t, findProgram('nginx'), ['-e', 'stderr', '-p', directory, '-c', 'nginx.conf']);
   const send = (path, options) => request(`http://127.0.0.1:${port}`, { path, ...options });
   await until(async () => (await send('/').catch(() => ({}))).status === 200);
   const headers = { 'x-forwarded-uri': '/', 'x-original-url': 'http://a/' };
