@@ -51,6 +51,8 @@ test('a request and its answer pass unchanged, but for hop-by-hop fields', async
     'x-forwarded-for': '127.0.0.1',
     'x-forwarded-host': 'shop.example',
     'x-forwarded-proto': 'http',
+    'x-request-id': answer.headers['penstock-request-id'],
+    'penstock-request-id': answer.headers['penstock-request-id'],
   });
 });
 

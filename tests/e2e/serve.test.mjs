@@ -164,7 +164,10 @@ test('the access log names the deciding limit, keeps text as text, and reopens o
     rotated[0],
     /^127\.0\.0\.1 - - \[\d\d\/\w{3}\/\d{4}(:\d\d){3} \+0000\] "GET \/a HTTP\/1.1" 200 2 "-" "say \\"hi\\"" /,
   );
-  assert.match(rotated[1], /decision="allowed" limit="quota" shadow="trial" duration=[\d.]+$/);
+  assert.match(
+    rotated[1],
+    /decision="allowed" limit="quota" shadow="trial" cause="upstream" request_id="\w+" duration=[\d.]+$/,
+  );
   assert.match(
     fs.readFileSync(file, 'utf8'),
     /^[^\n]*"GET \/b HTTP\/1.1" 429 .*decision="refused" limit="quota".*\n$/,

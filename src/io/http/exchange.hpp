@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/ip/address.hpp"
@@ -42,6 +43,14 @@ class ExchangeObserver {
   ServedExchange* observed_ = nullptr;
 };
 
+/// What a handler says of a response, for whoever counts them. See `ServerOptions::on_response`.
+struct Attribution {
+  std::string route;
+  std::string_view cause;  ///< Static text.
+  std::string upstream;    ///< Empty unless an upstream responded or failed.
+  net::Millis upstream_time{};
+};
+
 /// One request and its response, in any version of HTTP. The server owns it. It is over, and must not be
 /// touched, once `respond`, `end`, `abort`, `fail` or `upgrade` is called or `on_cancel` returns; views of
 /// its head still last until control goes back to the loop. Arguments are copied before a call returns.
@@ -50,6 +59,14 @@ class Exchange {
   virtual const RequestHead& request() const = 0;
   virtual const ip::Endpoint& peer() const = 0;
   virtual bool is_tls() const = 0;
+  /// Random, and sent with the response. Empty unless the server has a `ServerOptions::id_header`.
+  virtual std::string_view id() const = 0;
+  /// Replaces the id with one that a proxy gave the request, if it is fit for a header and a log.
+  virtual void adopt_id(std::string_view id) = 0;
+  /// It is counted as it stands when the exchange ends.
+  virtual Attribution& attribution() = 0;
+  /// The status of the response, or 0 if none has begun.
+  virtual int status() const = 0;
 
   /// A handler that returns with the exchange still open must have set an observer. It may be replaced.
   virtual void observe(ExchangeObserver& observer) = 0;

@@ -103,7 +103,7 @@ void Http1Connection::start_exchange(std::string_view after_head) {
   stream_.never_expire();
 
   Http1Exchange& exchange = *exchange_;
-  exchange.open(stream_);
+  exchange.open(server_, stream_);
   exchange.connection_ = this;
   exchange.drain_awaited_ = false;
   const Framing& framing = exchange.parser_.framing();
@@ -226,7 +226,11 @@ void Http1Connection::fail(const HttpError& error) {
       stream_.abort();
       return drop();
     }
+  } else if (exchange_) {
+    exchange_->status_ = error.status;
+    send(closing_response(error, exchange_->id_header()));
   } else {
+    server_.count_response(error.status);
     send(closing_response(error));
   }
   close_when_sent();

@@ -37,6 +37,7 @@ class Http1Exchange final : public ServedExchange {
 
   void write_head(int status, const Headers& headers, std::optional<std::uint64_t> length);
   void write_interim_head(int status, const Headers& headers, std::string_view own_headers = {});
+  Header id_header() const;
 
   Http1Connection* connection_ = nullptr;
   Http1Parser<RequestHead> parser_;
@@ -99,7 +100,7 @@ class Http1Connection final : public Connection, net::StreamObserver {
   bool dropped_ = false;
 };
 
-/// A whole response that explains the error and ends the connection.
-std::string closing_response(const HttpError& error);
+/// A whole response that explains the error and ends the connection. `id` is left out if it has no name.
+std::string closing_response(const HttpError& error, Header id = {});
 
 }  // namespace penstock::http

@@ -8,7 +8,15 @@ namespace {
 /// Past this, an unwanted body costs more to read than a new connection costs the client.
 constexpr std::uint64_t largest_discarded_body = 1 << 20;
 
+void add_id(text::Builder& out, Header id) {
+  if (!id.name.empty()) out.add(id.name, ": ", id.value, "\r\n");
+}
+
 }  // namespace
+
+Header Http1Exchange::id_header() const {
+  return {connection_->server_.options.id_header, id()};
+}
 
 void Http1Exchange::read_body() {
   if (over_ || std::exchange(reading_, true)) return;
@@ -67,6 +75,7 @@ void Http1Exchange::abort() {
 net::Stream Http1Exchange::upgrade(const Headers& headers) {
   if (!may_begin()) return {};
   write_interim_head(101, headers, websocket_headers);
+  status_ = 101;
   mark_over();
   net::Stream stream = std::move(connection_->stream_);
   stream.pause();
@@ -79,6 +88,7 @@ void Http1Exchange::write_interim_head(int status, const Headers& headers, std::
   text::Builder& out = connection_->server_.scratch;
   out.clear();
   add_status_line(out, status);
+  if (status == 101) add_id(out, id_header());
   out.add(headers.wire(), own_headers, "\r\n");
   connection_->send(out.view());
 }
@@ -102,6 +112,7 @@ void Http1Exchange::write_head(int status, const Headers& headers, std::optional
   add_status_line(out, status);
   if (!headers.contains("Date")) out.add("Date: ", server.date(), "\r\n");
   out.add(headers.wire());
+  add_id(out, id_header());
   if (states_length(status, length) || writer_.mode() == Mode::chunked) add_length(out, length);
   if (!keep_alive_) {
     out.add("Connection: close\r\n");
@@ -110,14 +121,16 @@ void Http1Exchange::write_head(int status, const Headers& headers, std::optional
   }
   out.add("\r\n");
   begun_ = true;
+  status_ = status;
   connection_->send(out.view());
 }
 
-std::string closing_response(const HttpError& error) {
+std::string closing_response(const HttpError& error, Header id) {
   const std::string body = describe(error);
   text::Builder out;
   add_status_line(out, error.status);
   add_length(out, body.size());
+  add_id(out, id);
   out.add("Content-Type: application/problem+json\r\nConnection: close\r\n\r\n", body);
   return std::string{out.view()};
 }

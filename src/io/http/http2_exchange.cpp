@@ -46,7 +46,7 @@ nghttp2_session* Http2Exchange::session() const {
 }
 
 void Http2Exchange::start(Http2Connection& connection, std::int32_t id) {
-  open(connection.stream_);
+  open(connection.server_, connection.stream_);
   connection_ = &connection;
   state_ = {.id = id};
   head_.method.clear();
@@ -242,6 +242,11 @@ void Http2Exchange::submit_head(int status, const Headers& headers, std::optiona
   auto& header_list = connection_->header_list_ = {to_nv(":status", status_digits.view())};
   if (!headers.contains("date")) header_list.push_back(to_nv("date", connection_->server_.date()));
   append_headers(header_list, headers);
+  if (!id().empty()) {
+    // No id comes again, so it must not push other headers out of the compression table.
+    header_list.emplace_back(to_nv(connection_->server_.options.id_header, id())).flags =
+        NGHTTP2_NV_FLAG_NO_INDEX;
+  }
   if (states_length(status, length)) header_list.push_back(to_nv("content-length", length_digits.view()));
 
   const nghttp2_data_provider body{
@@ -258,6 +263,7 @@ void Http2Exchange::submit_head(int status, const Headers& headers, std::optiona
                                              state_.bodiless ? nullptr : &body);
   if (result == NGHTTP2_ERR_NOMEM) throw std::bad_alloc{};
   begun_ = true;
+  status_ = status;
   connection_->serve_and_send_.schedule();
 }
 

@@ -9,6 +9,7 @@
 #include "base/log/peer_problems.hpp"
 #include "base/text/ascii.hpp"
 #include "base/text/byte_set.hpp"
+#include "io/http/server_state.hpp"
 
 namespace penstock::http {
 namespace {
@@ -61,12 +62,29 @@ void ServedExchange::on_observer_destroyed() {
   if (std::uncaught_exceptions() > 0) fail();
 }
 
-void ServedExchange::open(const net::Stream& stream) {
+void ServedExchange::open(ServerState& server, const net::Stream& stream) {
+  server_ = &server;
+  opened_at_ = server.loop.now();
+  id_ = server.next_id();
+  attribution_.route.clear();
+  attribution_.cause = {};
+  attribution_.upstream.clear();
+  status_ = 0;
   peer_ = stream.peer();
   tls_ = stream.is_tls();
   observer_ = nullptr;
   over_ = begun_ = reading_ = body_end_reported_ = continue_awaited_ = false;
   progress_ = 0;
+}
+
+void ServedExchange::adopt_id(std::string_view id) {
+  if (is_usable_id(id)) id_ = id;
+}
+
+void ServedExchange::mark_over() noexcept {
+  detach_observer();
+  if (!std::exchange(over_, true))
+    server_->count_response(status_, attribution_, server_->loop.now() - opened_at_);
 }
 
 void ServedExchange::dispatch(Handler& handler) {

@@ -10,6 +10,8 @@
 
 namespace penstock::http {
 
+struct ServerState;
+
 inline constexpr HttpError internal_error{500, "The request could not be handled."};
 
 /// What exchanges have in common, whatever their version.
@@ -18,6 +20,10 @@ class ServedExchange : public Exchange {
   const RequestHead& request() const final { return head_; }
   const ip::Endpoint& peer() const final { return peer_; }
   bool is_tls() const final { return tls_; }
+  std::string_view id() const final { return id_; }
+  void adopt_id(std::string_view id) final;
+  Attribution& attribution() final { return attribution_; }
+  int status() const final { return status_; }
   void observe(ExchangeObserver& observer) final {
     if (over_) return;
     detach_observer();
@@ -31,14 +37,11 @@ class ServedExchange : public Exchange {
   ~ServedExchange() = default;
 
   /// Readies this object for a request that came on `stream`.
-  void open(const net::Stream& stream);
+  void open(ServerState& server, const net::Stream& stream);
   /// Gives the request to `handler` if its method, target and authority are valid, and otherwise refuses it.
   void dispatch(Handler& handler);
-  /// Marks the exchange over. The observer gets no more callbacks.
-  void mark_over() {
-    over_ = true;
-    detach_observer();
-  }
+  /// Marks the exchange over, and counts it if it was not. The observer gets no more callbacks.
+  void mark_over() noexcept;
   /// As `mark_over`, but tells the observer.
   void cancel() noexcept;
   /// Responds with `error`, or aborts a response that has begun. Then the observer gets `on_cancel`.
@@ -70,7 +73,8 @@ class ServedExchange : public Exchange {
 
   RequestHead head_;
   ExchangeObserver* observer_ = nullptr;
-  bool over_ = false;
+  int status_ = 0;
+  bool over_ = true;
   bool begun_ = false;    ///< The final head has been written.
   bool reading_ = false;  ///< The handler wants the body now.
   bool body_end_reported_ = false;
@@ -83,6 +87,10 @@ class ServedExchange : public Exchange {
   }
   void end_with(const HttpError& error) noexcept;
 
+  ServerState* server_ = nullptr;
+  net::Millis opened_at_{};
+  std::string id_;
+  Attribution attribution_;
   ip::Endpoint peer_;
   bool tls_ = false;
   std::size_t progress_ = 0;

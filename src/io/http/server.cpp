@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/check/contain.hpp"
 #include "io/http/date.hpp"
 #include "io/http/http1_connection.hpp"
 #include "io/http/http2_connection.hpp"
@@ -37,11 +38,17 @@ std::string_view ServerState::date() {
   return cached_date;
 }
 
-Server::Server(net::Loop& loop, const net::Port& port, Handler& handler, ServerOptions options)
+void ServerState::count_response(int status, const Attribution& attribution, net::Millis duration) noexcept {
+  if (options.on_response)
+    check::contain("counting a response", [&] { options.on_response(status, attribution, duration); });
+}
+
+Server::Server(net::Loop& loop, const net::Port& port, Handler& handler, const ServerOptions& options)
     : state_{std::make_unique<ServerState>(loop, handler, options)} {
   state_->listener.emplace(
       loop, port, [state = state_.get()](net::Stream stream) { serve_http1(*state, std::move(stream)); },
-      closing_response({503, "There are too many connections."}));
+      closing_response({503, "There are too many connections."}),
+      [state = state_.get()] { state->count_response(503); });
 }
 
 Server::~Server() {

@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "io/http/exchange.hpp"
 #include "io/http/memory_share.hpp"
@@ -22,6 +24,11 @@ struct ServerOptions {
   /// Take HTTP/2 requests whatever their `:authority`, in which Envoy puts a cluster's name, and ignore it.
   /// nghttp2 then checks no header at all, so this is only for a handler that passes no request on.
   bool ignores_authority = false;
+  /// The header in which every response carries `Exchange::id`. Static text; if empty, there are no ids.
+  std::string_view id_header{};
+  /// Called once for each request as it ends, also one that never reached the handler. `status` is 0 if no
+  /// response had begun. It may be empty.
+  std::function<void(int status, const Attribution& attribution, net::Millis duration)> on_response{};
 };
 
 struct ServerState;
@@ -31,7 +38,7 @@ struct ServerState;
 /// destroy it from inside a handler.
 class Server {
  public:
-  Server(net::Loop& loop, const net::Port& port, Handler& handler, ServerOptions options = {});
+  Server(net::Loop& loop, const net::Port& port, Handler& handler, const ServerOptions& options = {});
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;

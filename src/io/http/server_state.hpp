@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "io/http/exchange_pool.hpp"
+#include "io/http/request_ids.hpp"
 #include "io/http/server.hpp"
 
 namespace penstock::http {
@@ -37,6 +38,9 @@ struct ServerState {
   void remove(Connection& connection);
   /// The value of a Date header.
   std::string_view date();
+  /// Empty unless the options ask for ids.
+  std::string_view next_id() { return options.id_header.empty() ? std::string_view{} : ids.next(); }
+  void count_response(int status, const Attribution& attribution = {}, net::Millis duration = {}) noexcept;
 
   net::Loop& loop;
   Handler& handler;
@@ -46,6 +50,7 @@ struct ServerState {
   ExchangePool<Http1Exchange> http1_exchanges;
   ExchangePool<Http2Exchange> http2_exchanges;
   text::Builder scratch;  ///< For putting one head together.
+  RequestIds ids;
 
   bool draining = false;
   net::Task on_drained;

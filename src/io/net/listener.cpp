@@ -48,11 +48,12 @@ struct AcceptedConnection {
 
 class Listener::State : public std::enable_shared_from_this<State> {
  public:
-  State(Loop& loop, std::shared_ptr<PortState> port, OnAccept on_accept, std::string refusal)
+  State(Loop& loop, std::shared_ptr<PortState> port, OnAccept on_accept, std::string refusal, Task on_refusal)
       : loop_{loop},
         port_{std::move(port)},
         on_accept_{std::move(on_accept)},
         refusal_{std::move(refusal)},
+        on_refusal_{std::move(on_refusal)},
         resume_deadline_{loop, [this] { watch_->want(Watch::readable); }} {}
 
   void start() {
@@ -149,6 +150,7 @@ class Listener::State : public std::enable_shared_from_this<State> {
     std::array<char, 4096> request{};  // Left unread, it would turn the close into a reset.
     ::recv(accepted.descriptor.get(), request.data(), request.size(), 0);
     ::send(accepted.descriptor.get(), refusal_.data(), refusal_.size(), MSG_NOSIGNAL);
+    if (on_refusal_) on_refusal_();
   }
 
   void adopt(AcceptedConnection accepted) {
@@ -183,6 +185,7 @@ class Listener::State : public std::enable_shared_from_this<State> {
     } else if (header.client && !slot.count_for_client(header.client->address)) {
       port_->warn(too_many_from(*header.client));
       if (!slot.options().tls) stream.write(refusal_);
+      if (!slot.options().tls && on_refusal_) on_refusal_();
     } else {
       if (header.client) socket.set_peer(*header.client);
       stream.never_expire();
@@ -202,13 +205,15 @@ class Listener::State : public std::enable_shared_from_this<State> {
   std::shared_ptr<PortState::ListenerEntry> entry_;
   OnAccept on_accept_;
   std::string refusal_;
+  Task on_refusal_;
   std::optional<Watch> watch_;
   Deadline resume_deadline_;
   std::list<ProxyHeaderReader> header_readers_;
 };
 
-Listener::Listener(Loop& loop, const Port& port, OnAccept on_accept, std::string refusal)
-    : state_{std::make_shared<State>(loop, port.state_, std::move(on_accept), std::move(refusal))} {
+Listener::Listener(Loop& loop, const Port& port, OnAccept on_accept, std::string refusal, Task on_refusal)
+    : state_{std::make_shared<State>(loop, port.state_, std::move(on_accept), std::move(refusal),
+                                     std::move(on_refusal))} {
   state_->start();
 }
 

@@ -53,8 +53,8 @@ class Listener {
   using OnAccept = std::function<void(Stream)>;
 
   /// `refusal` is a whole error message in the port's protocol. It is sent to a connection that is refused,
-  /// unless the port uses TLS.
-  Listener(Loop& loop, const Port& port, OnAccept on_accept, std::string refusal = {});
+  /// unless the port uses TLS, and then `on_refusal` is called.
+  Listener(Loop& loop, const Port& port, OnAccept on_accept, std::string refusal = {}, Task on_refusal = {});
   ~Listener();
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;

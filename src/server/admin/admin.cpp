@@ -102,7 +102,8 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   const std::shared_ptr<const policy::Policy> policy = evaluator_->policy();
   const core::Instant now = services_.engine.now();
   if (request.is("GET", "/metrics")) {
-    return respond(metrics_response(services_.process_status(), services_.telemetry.snapshot(), *policy));
+    return respond(metrics_response(services_.process_status(), services_.telemetry.snapshot(),
+                                    services_.telemetry.responses(), *policy));
   }
   if (request.is("GET", "/v1/status")) {
     return respond(

@@ -3,7 +3,10 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include <chrono>
 #include <limits>
+#include <map>
+#include <string>
 
 #include "base/log/peer_problems.hpp"
 #include "base/text/escape.hpp"
@@ -15,11 +18,13 @@ class Metrics {
  public:
   using Labels = std::vector<prometheus::ClientMetric::Label>;
 
-  /// Begins a family: a counter if its name ends in `_total`, else a gauge.
+  /// Begins a family: a counter if its name ends in `_total`, a histogram if in `duration_seconds`, else a
+  /// gauge.
   Metrics& family(const std::string& name, std::string help) {
     using enum prometheus::MetricType;
+    const auto plain = name.ends_with("_total") ? Counter : Gauge;
     families_.push_back(
-        {"penstock_" + name, std::move(help), name.ends_with("_total") ? Counter : Gauge, {}});
+        {"penstock_" + name, std::move(help), name.ends_with("duration_seconds") ? Histogram : plain, {}});
     return *this;
   }
 
@@ -32,6 +37,19 @@ class Metrics {
     return *this;
   }
 
+  Metrics& add(const telemetry::Histogram& durations, Labels labels) {
+    add(0, std::move(labels));
+    prometheus::ClientMetric::Histogram& histogram = families_.back().metric.back().histogram;
+    histogram.sample_sum = std::chrono::duration<double>{durations.sum}.count();
+    for (std::size_t i = 0; i < telemetry::Histogram::upper_bounds_ms.size(); ++i) {
+      histogram.sample_count += durations.buckets.at(i);
+      histogram.bucket.push_back(
+          {histogram.sample_count, static_cast<double>(telemetry::Histogram::upper_bounds_ms.at(i)) / 1000});
+    }
+    histogram.sample_count += durations.buckets.back();  // The serializer adds the bucket that has no bound.
+    return *this;
+  }
+
   std::string text() const {
     return static_cast<const prometheus::Serializer&>(serializer_).Serialize(families_);
   }
@@ -40,6 +58,23 @@ class Metrics {
   std::vector<prometheus::MetricFamily> families_;
   prometheus::TextSerializer serializer_;
 };
+
+void add_response_metrics(Metrics& metrics, const telemetry::ResponseTotals& totals) {
+  metrics.family("responses_total", "Every HTTP response but the admin listener's, with what caused it.");
+  std::map<std::pair<std::string, std::string>, telemetry::Histogram> by_cause;
+  for (const auto& [kind, durations] : totals.responses) {
+    const std::string cause{kind.cause};
+    metrics.add(durations.count(),
+                {{"route", kind.route}, {"status", std::to_string(kind.status)}, {"cause", cause}});
+    by_cause[{kind.route, cause}] += durations;
+  }
+  metrics.family("request_duration_seconds", "From a request's head to the end of its response.");
+  for (const auto& [names, durations] : by_cause)
+    metrics.add(durations, {{"route", names.first}, {"cause", names.second}});
+  metrics.family("upstream_duration_seconds",
+                 "From sending a request to its response's head, or to its failure.");
+  for (const auto& [name, durations] : totals.upstreams) metrics.add(durations, {{"upstream", name}});
+}
 
 void add_limit_metrics(Metrics& metrics, const std::map<std::string, telemetry::Counts>& limits) {
   metrics.family("limit_requests_total",
@@ -111,13 +146,14 @@ void add_ban_metrics(Metrics& metrics, const bans::List::Counts& counts) {
 }  // namespace
 
 Response metrics_response(const ProcessStatus& process_status, const telemetry::Snapshot& snapshot,
-                          const policy::Policy& policy) {
+                          const telemetry::ResponseTotals& responses, const policy::Policy& policy) {
   Metrics metrics;
   metrics
       .family("requests_total", "Requests decided. An unavailable one was refused because the store failed.")
       .add(snapshot.requests.admitted, {{"result", "admitted"}})
       .add(snapshot.requests.refused, {{"result", "refused"}})
       .add(snapshot.requests.unavailable, {{"result", "unavailable"}});
+  add_response_metrics(metrics, responses);
   add_limit_metrics(metrics, counts_by_limit(snapshot, policy));
   add_upstream_metrics(metrics, process_status.upstreams);
   add_ban_metrics(metrics, process_status.bans);

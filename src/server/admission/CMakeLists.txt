@@ -1,1 +1,2 @@
-penstock_library(admission PUBLIC penstock::bans penstock::engine penstock::policy PRIVATE penstock::check)
+penstock_library(admission PUBLIC penstock::bans penstock::engine penstock::policy penstock::telemetry
+                           PRIVATE penstock::check)

@@ -37,6 +37,7 @@ Action Admission::on_routed(const policy::Match& match) {
     return enter(Stage::size, Action::size);
   }
   Rejection rejection{static_cast<int>(match.status), std::string{match.problem}};
+  if (match.status == policy::Status::unavailable) rejection.cause = telemetry::cause::not_ready;
   if (match.status != policy::Status::unauthorized) return on_failed(std::move(rejection));
 
   rejection_ = std::move(rejection);

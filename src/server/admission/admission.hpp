@@ -9,6 +9,7 @@
 #include "limits/engine/engine.hpp"
 #include "policy/rules/evaluator.hpp"
 #include "server/bans/list.hpp"
+#include "server/telemetry/cause.hpp"
 
 namespace penstock::admission {
 
@@ -56,7 +57,12 @@ struct Rejection {
   std::string detail;          ///< A sentence for the client.
   std::string_view code;       ///< For errors in an LLM provider's shape. Static text.
   core::Micros retry_after{};  ///< For a ban.
+  std::string_view cause = telemetry::cause::of(status);
 };
+
+constexpr std::string_view cause_of(bans::Kind kind) {
+  return kind == bans::Kind::ban ? telemetry::cause::ban : telemetry::cause::block;
+}
 
 struct Sender {
   ip::Address address;

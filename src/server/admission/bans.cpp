@@ -49,7 +49,8 @@ Action Admission::refuse_or_ban() {
 
 void Admission::set_rejection(const bans::Refusal& refusal) {
   bans_.count(refusal);
-  rejection_ = Rejection{refusal.status(), refusal.detail(), refusal.code(), refusal.retry_after};
+  rejection_ = Rejection{refusal.status(), refusal.detail(), refusal.code(), refusal.retry_after,
+                         cause_of(refusal.kind)};
 }
 
 }  // namespace penstock::admission

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/text/byte_set.hpp"
 #include "limits/core/spelling.hpp"
 #include "server/responses/json.hpp"
 
@@ -34,13 +35,27 @@ std::string_view refusing_shadow_limit(const engine::Verdict* verdict) {
   return "";
 }
 
+/// From a W3C `traceparent`, which is `VERSION-TRACE-PARENT-FLAGS`. Empty if there is no valid one.
+std::string_view trace_id(const http::RequestHead& request) {
+  static constexpr text::ByteSet hex{
+      [](unsigned char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); }};
+  const std::string_view value = request.headers.find("traceparent").value_or("");
+  if (value.size() < 55 || value[2] != '-' || value[35] != '-' || value.starts_with("ff")) return "";
+  const std::string_view id = value.substr(3, 32);
+  return hex.has_all(id) && id.find_first_not_of('0') != std::string_view::npos ? id : "";
+}
+
 /// What Penstock knows beyond an ordinary log. Empty values are left out.
-std::array<http::Header, 5> limiter_details(const AccessLog::Entry& entry) {
+std::array<http::Header, 9> limiter_details(const AccessLog::Entry& entry) {
   return {{{"route", entry.route},
            {"tenant", entry.tenant},
+           {"team", entry.team},
            {"decision", outcome_of(entry.verdict)},
            {"limit", deciding_limit(entry.verdict)},
-           {"shadow", refusing_shadow_limit(entry.verdict)}}};
+           {"shadow", refusing_shadow_limit(entry.verdict)},
+           {"cause", entry.cause},
+           {"request_id", entry.id},
+           {"trace_id", trace_id(entry.request)}}};
 }
 
 std::tm calendar_time(core::Micros wall) {

@@ -20,11 +20,14 @@ class AccessLog {
  public:
   struct Entry {
     const http::RequestHead& request;
+    std::string_view id;
     ip::Address client;
     std::string_view tenant;
+    std::string_view team;
     std::string_view route;
     const engine::Verdict* verdict;  ///< Null if none was reached.
     int status;
+    std::string_view cause;
     std::uint64_t bytes;
     core::Micros wall;
     core::Micros duration;

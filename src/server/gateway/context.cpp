@@ -5,6 +5,7 @@
 #include "base/check/contain.hpp"
 #include "llm/quota_headers.hpp"
 #include "server/responses/cors.hpp"
+#include "server/responses/identity_headers.hpp"
 #include "server/responses/json.hpp"
 #include "server/responses/provider.hpp"
 
@@ -12,6 +13,7 @@ namespace penstock::gateway {
 
 void Context::describe(http::Headers& headers) const {
   const policy::Policy& policy = config->policy();
+  headers.remove(responses::request_id_header);  // An upstream's echo. The server adds the true one.
   if (const auto* decided = verdict()) {
     responses::add_verdict_headers(headers, metering ? responses::with_retry_advice(*decided) : *decided,
                                    policy.headers);
@@ -28,6 +30,7 @@ void Context::reject(const admission::Rejection& rejection) {
     client = sender->address;
     tenant = sender->tenant;
   }
+  set_cause(rejection.cause);
   auto error = provider_error(*this, rejection);
   if (error) responses::set_error_headers(error->headers, rejection.status);
   if (error && rejection.retry_after > core::Micros{}) {
@@ -41,6 +44,7 @@ void Context::reject(const admission::Rejection& rejection) {
 }
 
 void Context::refuse() {
+  set_cause(telemetry::cause::of(*verdict()));
   if (auto refusal = provider_refusal(*this)) return reply(std::move(*refusal));
   responses::Text problem;
   responses::write_problem(problem, *verdict());
@@ -52,7 +56,20 @@ void Context::refuse() {
 
 void Context::fail() {
   if (status == client_left) status = 500;
+  set_cause(telemetry::cause::internal);
   release_exchange().fail();
+}
+
+std::string_view Context::cause() const {
+  const std::string_view given = exchange->attribution().cause;
+  return given.empty() ? telemetry::cause::of(status) : given;
+}
+
+void Context::time_upstream() const {
+  if (exchange == nullptr) return;
+  http::Attribution& attribution = exchange->attribution();
+  attribution.upstream = upstream->name;
+  attribution.upstream_time = worker.loop.now() - attempted_at;
 }
 
 // The space keeps an address apart from a tenant that is named like one.
@@ -75,6 +92,7 @@ void Context::clear() {
   if (!model_edits.empty()) model_edits.clear();
   body.clear();
   tenant.clear();
+  team.clear();
   plan = nullptr;
   route = nullptr;
   upstream = nullptr;
@@ -85,15 +103,20 @@ void Context::clear() {
 }
 
 http::Exchange& Context::release_exchange() {
+  // The server itself responds to a body that is malformed or too slow.
+  if (status == client_left && exchange->status() != 0) status = exchange->status();
   if (AccessLog* log = config->access_log()) {
     // A line that cannot be written must not keep the exchange from ending.
     check::contain("writing the access log", [&] {
       log->write({.request = exchange->request(),
+                  .id = exchange->id(),
                   .client = client,
                   .tenant = tenant,
+                  .team = team,
                   .route = route != nullptr ? std::string_view{route->label} : "",
                   .verdict = verdict(),
                   .status = status,
+                  .cause = cause(),
                   .bytes = bytes_sent,
                   .wall = arrived.wall,
                   .duration = worker.engine.now().steady - arrived.steady});

@@ -47,8 +47,7 @@ inline policy::Request request_of(const http::Exchange& exchange) {
 
 /// What the parts of the gateway know of one request, and the ways to respond to its client.
 struct Context {
-  /// The status that the access log gives a client that left before any response.
-  static constexpr int client_left = 499;
+  static constexpr int client_left = telemetry::cause::client_left_status;
 
   Context(WorkerState& shared, admission::Admission::Listener& listener)
       : worker(shared),
@@ -65,6 +64,14 @@ struct Context {
   void fail();
   /// The exchange is over, or is about to be: logs it and lets go of it.
   http::Exchange& release_exchange();
+
+  /// Says why the request gets its response, while the exchange is open.
+  void set_cause(std::string_view why) const {
+    if (exchange != nullptr) exchange->attribution().cause = why;
+  }
+  std::string_view cause() const;
+  /// Notes how long the latest attempt took to get a response's head, or to fail.
+  void time_upstream() const;
 
   /// Lets go of the permit and the config, ready for another request.
   void clear();
@@ -83,10 +90,12 @@ struct Context {
 
   ip::Address client;
   std::string tenant;
+  std::string team;
   const policy::Plan* plan = nullptr;
   const policy::Route* route = nullptr;
   const policy::Upstream* upstream = nullptr;
   policy::UpstreamKey upstream_key;  ///< What the latest attempt was sent with.
+  net::Millis attempted_at{};        ///< When that attempt began.
   std::string target;                ///< After `strip_prefix`; it begins with a slash.
   BodyBuffer body;                 ///< Filled only if a fact or a meter needs it, or while the request waits.
   std::optional<ParsedCall> call;  ///< Set once the body of a call to a model has been read.

@@ -7,6 +7,7 @@
 #include "base/log/log.hpp"
 #include "base/text/ascii.hpp"
 #include "io/http/url.hpp"
+#include "server/responses/identity_headers.hpp"
 #include "server/responses/text.hpp"
 
 namespace penstock::gateway {
@@ -23,6 +24,14 @@ bool is_forwarding_header(std::string_view name) {
   constexpr std::string_view prefix = "x-forwarded-";
   return is_header_name(name.substr(0, prefix.size()), prefix) || is_header_name(name, "forwarded") ||
          is_header_name(name, "x-real-ip");
+}
+
+bool is_penstock_header(std::string_view name) {
+  constexpr std::string_view prefix = "penstock-";
+  if (!is_header_name(name.substr(0, prefix.size()), prefix)) return false;
+  name.remove_prefix(prefix.size());
+  return is_header_name(name, "request-id") || is_header_name(name, "tenant") ||
+         is_header_name(name, "plan") || is_header_name(name, "team");
 }
 
 bool is_identity_header(const policy::Identity& identity, std::string_view name) {
@@ -74,7 +83,8 @@ std::string_view stripped_prefix(const Context& context) {
 
 void remove_proxy_headers(const policy::Policy& policy, http::Headers& headers) {
   headers.remove_if([&](http::Header header) {
-    return is_forwarding_header(header.name) || is_identity_header(policy.identity, header.name) ||
+    return is_forwarding_header(header.name) || is_penstock_header(header.name) ||
+           is_identity_header(policy.identity, header.name) ||
            is_header_name(header.name, policy.client_address.header);
   });
 }
@@ -97,7 +107,12 @@ void write_outbound_head(const Context& context, http::RequestHead& outbound) {
   // A provider is another company's server, and learns nothing about the clients.
   const bool is_provider = upstream.is_provider();
   const bool trusted = !is_provider && policy.trusts(exchange.peer().address);
-  if (!trusted) remove_proxy_headers(policy, headers);
+  if (trusted) {
+    // A proxy passes on what it does not know, so these may be the client's.
+    headers.remove_if([](http::Header header) { return is_penstock_header(header.name); });
+  } else {
+    remove_proxy_headers(policy, headers);
+  }
   if (is_provider) return;
   add_forwarded_for(headers, exchange.peer().address, trusted);
   const auto add_unless_given = [&](std::string_view name, std::string_view value) {
@@ -105,6 +120,11 @@ void write_outbound_head(const Context& context, http::RequestHead& outbound) {
   };
   add_unless_given("X-Forwarded-Proto", exchange.is_tls() ? "https" : "http");
   add_unless_given("X-Forwarded-Host", request.authority);
+  if (upstream.has_key()) return;
+  if (!headers.contains("x-request-id")) headers.add_unchecked("X-Request-Id", exchange.id());
+  headers.add_unchecked(responses::request_id_header, exchange.id());
+  const std::string_view plan = context.plan != nullptr ? std::string_view{context.plan->name} : "";
+  responses::add_caller_headers(headers, {context.tenant, plan, context.team}, responses::IfEmpty::leave_out);
 }
 
 void rewrite_location(const Context& context, http::Headers& response) {

@@ -38,6 +38,17 @@ std::string_view explain_to_client(http::Failure::Cause cause) {
   }
 }
 
+std::string_view cause_for(http::Failure::Cause cause) {
+  if (cause == http::Failure::Cause::internal) return telemetry::cause::internal;
+  return cause == http::Failure::Cause::timeout ? telemetry::cause::upstream_timeout
+                                                : telemetry::cause::upstream_error;
+}
+
+std::string_view cause_for(const upstream::Refusal& refusal) {
+  return refusal.cause == upstream::Refusal::Cause::overloaded ? telemetry::cause::shed
+                                                               : telemetry::cause::queue;
+}
+
 int status_for(http::Failure::Cause cause) {
   if (cause == http::Failure::Cause::internal) return 500;
   return cause == http::Failure::Cause::timeout ? 504 : 502;
@@ -136,9 +147,14 @@ void Relay::on_interim_response(const http::ResponseHead& head) {
 }
 
 void Relay::on_head(http::ResponseHead& head) {
-  // The queue's own response has a provider's shape, and is charged for as a provider's error would be.
-  if (context_.paced && context_.paced->refusal() && !context_.metering)
-    return turn_away(*context_.paced->refusal());
+  if (context_.paced && context_.paced->refusal()) {
+    context_.set_cause(cause_for(*context_.paced->refusal()));
+    // The queue's own response has a provider's shape, and is charged for as a provider's error would be.
+    if (!context_.metering) return turn_away(*context_.paced->refusal());
+  } else {
+    context_.set_cause(telemetry::cause::upstream);
+    context_.time_upstream();
+  }
   responding_ = true;
   context_.body.clear();
   long_body_.reset();
@@ -226,12 +242,19 @@ void Relay::on_failure(const http::Failure& failure) {
 
 void Relay::end_with(const http::Failure& failure) {
   context_.config->client_of(*context_.route).report(failure);
-  if (responding_) return cut();
+  if (responding_) {
+    context_.set_cause(cause_for(failure.cause));
+    return cut();
+  }
   if (try_another_server(failure)) return;
+  context_.time_upstream();
   const int status = status_for(failure.cause);
   count_status(status);
   settle(failure.may_have_arrived);
-  if (context_.exchange != nullptr) context_.reject({status, std::string{explain_to_client(failure.cause)}});
+  if (context_.exchange != nullptr)
+    context_.reject({.status = status,
+                     .detail = std::string{explain_to_client(failure.cause)},
+                     .cause = cause_for(failure.cause)});
   finish();
 }
 
@@ -248,6 +271,8 @@ bool Relay::try_another_server(const http::Failure& failure) {
 void Relay::on_upgrade(http::ResponseHead& head, net::Stream stream) {
   call_ = nullptr;
   if (context_.exchange == nullptr) return cut();
+  context_.set_cause(telemetry::cause::upstream);
+  context_.time_upstream();
   context_.status = head.status;
   count_status(head.status);
   context_.describe(head.headers);
@@ -298,6 +323,7 @@ void Relay::cut() {
   if (call_ != nullptr) std::exchange(call_, nullptr)->cancel();
   if (!may_have_arrived) count_status(no_status);
   settle(may_have_arrived);
+  if (!responding_) context_.set_cause(telemetry::cause::internal);
   if (context_.exchange != nullptr) context_.release_exchange().abort();
   finish();
 }

@@ -103,6 +103,8 @@ const policy::Match& Router::note(const policy::Match& found) {
   context_.route = match.route;
   context_.upstream = match.upstream;
   context_.tenant = match.tenant;
+  context_.team = match.team;
+  context_.exchange->attribution().route = match.route != nullptr ? std::string_view{match.route->label} : "";
   context_.target = match.target;
   if (!match.target.starts_with('/') && match.target != "*") context_.target.insert(0, 1, '/');
   return match;

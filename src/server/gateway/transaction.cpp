@@ -4,6 +4,7 @@
 
 #include "base/check/contain.hpp"
 #include "server/responses/cors.hpp"
+#include "server/responses/identity_headers.hpp"
 
 namespace penstock::gateway {
 
@@ -34,8 +35,9 @@ void Transaction::begin(http::Exchange& exchange, std::shared_ptr<WorkerConfig> 
 }
 
 Transaction::Next Transaction::start() {
-  const http::Exchange& exchange = *context_.exchange;
+  http::Exchange& exchange = *context_.exchange;
   WorkerConfig& config = *context_.config;
+  if (config.policy().trusts(exchange.peer().address)) responses::adopt_request_id(exchange);
   if (const auto& cors = config.policy().cors;
       cors && responses::is_preflight(exchange.request().method, exchange.request().headers)) {
     context_.client = config.evaluator().identify(request_of(exchange), context_.arrived).client;

@@ -154,6 +154,7 @@ http::Call& UpstreamClient::attempt(Context& context, std::size_t index, upstrea
   const policy::Upstream& to = upstream_at(index);
   context.upstream = &to;
   context.upstream_key = to.key();
+  context.attempted_at = loop_.now();
   const std::string& model = to.model.empty() ? context.route->model : to.model;
   std::optional<http::Body> renamed;
   if (!model.empty()) {

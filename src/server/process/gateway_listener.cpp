@@ -1,6 +1,7 @@
 #include "io/http/server.hpp"
 #include "server/admin/usage_api.hpp"
 #include "server/gateway/gateway.hpp"
+#include "server/process/counting_options.hpp"
 #include "server/process/server.hpp"
 
 namespace penstock::process {
@@ -17,7 +18,7 @@ class GatewayListener final : public WorkerListener {
                     return usage_.intercept(exchange, gateway::request_of(exchange), evaluator,
                                             worker.engine().now());
                   }}),
-        server_(worker.loop(), port, gateway_) {
+        server_(worker.loop(), port, gateway_, counting_options(worker.server(), "(none)")) {
     server_.set_idle_timeout(settings.config.listen.gateway->network.idle_timeout);
   }
 

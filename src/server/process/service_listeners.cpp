@@ -1,5 +1,6 @@
 #include "io/http/server.hpp"
 #include "io/resp/server.hpp"
+#include "server/process/counting_options.hpp"
 #include "server/process/server.hpp"
 #include "server/service/commands.hpp"
 #include "server/service/handlers.hpp"
@@ -40,7 +41,7 @@ class ApiListener final : public ServiceListener {
       : ServiceListener(worker, &config::Listeners::api, settings),
         holds_(worker.loop(), process_holds(), worker.store().shared_holds()),
         handler_(worker.loop(), context(), holds_),
-        server_(worker.loop(), port, handler_) {
+        server_(worker.loop(), port, handler_, counting_options(worker.server(), "(api)")) {
     server_.set_idle_timeout(settings.config.listen.api->network.idle_timeout);
   }
 
@@ -56,12 +57,19 @@ class ApiListener final : public ServiceListener {
   http::Server server_;
 };
 
+http::ServerOptions grpc_options(Worker& worker) {
+  http::ServerOptions options = counting_options(worker.server(), "(grpc)");
+  options.id_header = {};  // Envoy would show it to no one.
+  options.ignores_authority = true;
+  return options;
+}
+
 class GrpcListener final : public ServiceListener {
  public:
   GrpcListener(Worker& worker, const net::Port& port, const Settings& settings)
       : ServiceListener(worker, &config::Listeners::grpc, settings),
         handler_(context()),
-        server_(worker.loop(), port, handler_, {.ignores_authority = true}) {
+        server_(worker.loop(), port, handler_, grpc_options(worker)) {
     server_.set_idle_timeout(settings.config.listen.grpc->network.idle_timeout);
   }
 

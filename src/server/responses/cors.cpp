@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view exposed_headers =
     "Retry-After, RateLimit, RateLimit-Policy, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, "
-    "WWW-Authenticate, retry-after-ms, x-should-retry";
+    "WWW-Authenticate, retry-after-ms, x-should-retry, Penstock-Request-Id";
 
 std::optional<std::string_view> allowed_origin(const policy::Cors& cors, const http::RequestHead& request) {
   const auto origin = request.headers.find("origin");

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/http/pending_response.hpp"
+#include "server/admission/admission.hpp"
 #include "server/responses/json.hpp"
 #include "server/responses/problem.hpp"
 #include "server/service/awaited_exchange.hpp"
@@ -21,6 +22,7 @@ void respond_barred(http::Exchange& exchange, const bans::Refusal& refusal) {
   body << "}\n";
   http::Headers headers{{"Content-Type", responses::problem_type}};
   responses::set_retry_after(headers, refusal.retry_after);
+  exchange.attribution().cause = admission::cause_of(refusal.kind);
   exchange.respond(refusal.status(), headers, body.view());
 }
 
@@ -96,6 +98,7 @@ void Checks::respond(http::Exchange& exchange, const engine::Verdict& verdict, s
   headers_.clear();
   headers_.add_unchecked("Content-Type", verdict.allowed ? json_type : responses::problem_type);
   responses::add_verdict_headers(headers_, verdict, context_.policy().headers);
+  exchange.attribution().cause = telemetry::cause::of(verdict);
   exchange.respond(responses::status_of(verdict), headers_, body.view());
 }
 
@@ -105,6 +108,7 @@ void Checks::end_hold(http::Exchange& exchange, const SettlementBody& settlement
     http::Exchange* client = pending->take();
     if (client == nullptr) return;
     if (result.problem.empty()) return client->respond(result.status, {}, {});
+    if (result.status == 503) client->attribution().cause = telemetry::cause::store;
     respond_problem(*client, result.status, result.problem);
   });
 }

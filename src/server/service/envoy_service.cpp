@@ -6,6 +6,7 @@
 
 #include "io/http/whole_body.hpp"
 #include "rate_limit_service.pb.h"
+#include "server/admission/admission.hpp"
 #include "server/responses/problem.hpp"
 #include "server/service/awaited_exchange.hpp"
 #include "server/service/check_bans.hpp"
@@ -106,6 +107,7 @@ void EnvoyService::decide(http::Exchange& exchange, Encoding encoding) {
     for (int i = 0; i < request_->descriptors_size(); ++i)
       response_->add_statuses()->set_code(wire::RateLimitResponse::OVER_LIMIT);
     const core::Micros wait = refusal->kind == bans::Kind::ban ? refusal->retry_after : core::never;
+    exchange.attribution().cause = admission::cause_of(refusal->kind);
     return respond(exchange, encoding, {.allowed = false, .retry_after = wait});
   }
   when_decided(
@@ -114,6 +116,7 @@ void EnvoyService::decide(http::Exchange& exchange, Encoding encoding) {
         if (has_own_limits) ban_spent_keys(context_, pending->permit.verdict());
         response_->Clear();
         envoy_check->write_response(pending->permit, context_.now(), *response_);
+        client.attribution().cause = telemetry::cause::of(pending->permit.verdict());
         respond(client, encoding, pending->permit.verdict());
       });
 }

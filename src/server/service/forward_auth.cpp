@@ -100,8 +100,7 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
   std::optional<Action> perform(Action action) {
     switch (action) {
       case Action::route:
-        return admission_.on_routed(
-            admission_.evaluator().evaluate(admission_.request(), owner_.context_.now()));
+        return route();
       case Action::route_later:
         retry_ = std::make_unique<net::Timer>(owner_.loop_,
                                               [this] { run([this] { return admission_.on_retry(); }); });
@@ -116,7 +115,7 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
         return std::nullopt;
       case Action::admit:
       case Action::refuse:
-        owner_.respond(*exchange_, dialect_, admission_.verdict());
+        owner_.respond(*exchange_, dialect_, admission_.verdict(), {tenant_, plan_, team_});
         break;
       case Action::reject:
         owner_.reject(*exchange_, dialect_, admission_.rejection());
@@ -126,6 +125,15 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
     }
     exchange_ = nullptr;
     return std::nullopt;
+  }
+
+  Action route() {
+    const policy::Match& match = admission_.evaluator().evaluate(admission_.request(), owner_.context_.now());
+    exchange_->attribution().route = match.route != nullptr ? std::string_view{match.route->label} : "";
+    tenant_ = match.tenant;
+    plan_ = match.plan != nullptr ? std::string_view{match.plan->name} : "";
+    team_ = match.team;
+    return admission_.on_routed(match);
   }
 
   Action size() {
@@ -157,6 +165,9 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
   admission::Admission admission_;
   http::Exchange* exchange_ = nullptr;  ///< Null once the request is over.
   Dialect dialect_ = Dialect::forwarded;
+  std::string tenant_;
+  std::string_view plan_;
+  std::string team_;
   std::unique_ptr<net::Timer> retry_;
 };
 
@@ -177,6 +188,7 @@ void ForwardAuth::handle(http::Exchange& exchange, Dialect dialect) {
   if (!check_listener_token(exchange, context_.token())) {
     return reject(exchange, dialect, {403, "The proxy must send the listener's token as Penstock-Token"});
   }
+  responses::adopt_request_id(exchange);
   const std::optional<policy::Request> request = described_request(exchange, dialect);
   if (!request) {
     const char* need =
@@ -214,7 +226,7 @@ void ForwardAuth::answer_preflight(http::Exchange& exchange, Dialect dialect,
   const policy::Match& match = context_.evaluator().evaluate(request, context_.now());
   if (match.status == policy::Status::forbidden || match.status == policy::Status::bad_request)
     return reject(exchange, dialect, {static_cast<int>(match.status), std::string{match.problem}});
-  respond(exchange, dialect, nullptr);
+  respond(exchange, dialect, nullptr, {});
 }
 
 void ForwardAuth::send_refusal(http::Exchange& exchange, Dialect dialect, int status, http::Headers& headers,
@@ -231,15 +243,22 @@ void ForwardAuth::send_refusal(http::Exchange& exchange, Dialect dialect, int st
 void ForwardAuth::reject(http::Exchange& exchange, Dialect dialect, const admission::Rejection& rejection) {
   // A request whose limits conflict must not pass a proxy that lets requests through on a server error.
   const int status = rejection.status == 500 ? 403 : rejection.status;
+  exchange.attribution().cause = rejection.cause;
   responses::Reply reply = responses::problem(status, rejection.detail);
   responses::set_retry_after(reply.headers, rejection.retry_after);
   send_refusal(exchange, dialect, status, reply.headers, reply.body);
 }
 
-void ForwardAuth::respond(http::Exchange& exchange, Dialect dialect, const engine::Verdict* verdict) {
+void ForwardAuth::respond(http::Exchange& exchange, Dialect dialect, const engine::Verdict* verdict,
+                          const responses::Caller& caller) {
   headers_.clear();
   if (verdict != nullptr) responses::add_verdict_headers(headers_, *verdict, context_.policy().headers);
-  if (verdict == nullptr || verdict->allowed) return exchange.respond(200, headers_, {});
+  if (verdict == nullptr || verdict->allowed) {
+    // Some proxies replace a client's own copy only with a header that the response has.
+    responses::add_caller_headers(headers_, caller, responses::IfEmpty::send);
+    return exchange.respond(200, headers_, {});
+  }
+  exchange.attribution().cause = telemetry::cause::of(*verdict);
   responses::Text problem;
   responses::write_problem(problem, *verdict);
   headers_.add_unchecked("Content-Type", responses::problem_type);

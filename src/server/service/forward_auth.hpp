@@ -6,6 +6,7 @@
 #include "base/pool/pool.hpp"
 #include "io/http/exchange.hpp"
 #include "server/admission/admission.hpp"
+#include "server/responses/identity_headers.hpp"
 #include "server/service/context.hpp"
 
 namespace penstock::service {
@@ -38,7 +39,8 @@ class ForwardAuth {
   void send_refusal(http::Exchange& exchange, Dialect dialect, int status, http::Headers& headers,
                     std::string_view problem);
   void reject(http::Exchange& exchange, Dialect dialect, const admission::Rejection& rejection);
-  void respond(http::Exchange& exchange, Dialect dialect, const engine::Verdict* verdict);
+  void respond(http::Exchange& exchange, Dialect dialect, const engine::Verdict* verdict,
+               const responses::Caller& caller);
 
   net::Loop& loop_;
   ServiceContext& context_;

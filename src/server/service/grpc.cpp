@@ -10,6 +10,7 @@
 
 #include "base/log/peer_problems.hpp"
 #include "server/responses/text.hpp"
+#include "server/telemetry/cause.hpp"
 
 namespace penstock::service::grpc {
 namespace {
@@ -56,6 +57,8 @@ void fail(http::Exchange& exchange, Code code, std::string_view cause) {
                 "a gRPC call from {} failed, and by default Envoy then admits: {}",
                 exchange.peer().address.text().view(), cause.substr(0, longest_cause));
   }
+  exchange.attribution().cause =
+      code == Code::unauthenticated ? telemetry::cause::unauthorized : telemetry::cause::invalid;
   begin_response(exchange);
   exchange.end({{"grpc-status", std::to_string(static_cast<int>(code))},
                 {"grpc-message", responses::percent_encoded(cause.substr(0, longest_cause))}});

@@ -8,6 +8,7 @@
 #include "io/http/whole_body.hpp"
 #include "server/service/grpc.hpp"
 #include "server/service/respond.hpp"
+#include "server/telemetry/cause.hpp"
 
 namespace penstock::service {
 namespace {
@@ -20,6 +21,7 @@ void serve_post(http::Exchange& exchange, const policy::ListenerToken& token, En
     try {
       (endpoint.*method)(client, body);
     } catch (const CheckUnavailable& error) {
+      client.attribution().cause = telemetry::cause::not_ready;
       respond_problem(client, 503, error.what());
     } catch (const std::invalid_argument& error) {
       respond_problem(client, 400, error.what());

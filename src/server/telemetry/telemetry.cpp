@@ -90,6 +90,18 @@ Recorder& Telemetry::add_recorder() {
   return recorders_.emplace_back();
 }
 
+ResponseCounts& Telemetry::add_response_counts() {
+  const std::lock_guard lock{mutex_};
+  return response_counts_.emplace_back();
+}
+
+ResponseTotals Telemetry::responses() {
+  const std::lock_guard lock{mutex_};
+  ResponseTotals totals;
+  for (ResponseCounts& counts : response_counts_) counts.add_to(totals);
+  return totals;
+}
+
 Snapshot Telemetry::snapshot() {
   const std::lock_guard lock{mutex_};
   Snapshot snapshot;

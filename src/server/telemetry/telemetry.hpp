@@ -7,6 +7,7 @@
 #include "limits/engine/engine.hpp"
 #include "limits/engine/spin_lock.hpp"
 #include "server/telemetry/limited_keys.hpp"
+#include "server/telemetry/response_counts.hpp"
 
 namespace penstock::telemetry {
 
@@ -44,16 +45,19 @@ class Recorder final : public engine::Observer {
 /// One process's recorders. Safe across threads.
 class Telemetry {
  public:
-  /// It lasts as long as this object.
+  /// Each of these lasts as long as this object.
   Recorder& add_recorder();
+  ResponseCounts& add_response_counts();
 
   Snapshot snapshot();
+  ResponseTotals responses();
   /// Call once a minute.
   void age();
 
  private:
   std::mutex mutex_;
   std::list<Recorder> recorders_;
+  std::list<ResponseCounts> response_counts_;
 };
 
 }  // namespace penstock::telemetry
