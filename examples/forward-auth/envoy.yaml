@@ -23,13 +23,15 @@ static_resources:
                       # Add each header that a key or a condition reads: Envoy sends no others.
                       allowed_headers:
                         patterns: [{exact: x-forwarded-for}, {exact: x-api-key}, {exact: api-key},
-                                   {exact: origin}, {exact: access-control-request-method}]
+                                   {exact: origin}, {exact: access-control-request-method}, {exact: x-request-id}]
                       http_service:
                         server_uri: {uri: "http://127.0.0.1:8081", cluster: penstock, timeout: 1s}
                         path_prefix: /v1/auth/envoy
                         authorization_response:
+                          allowed_upstream_headers:
+                            patterns: [{prefix: penstock-, ignore_case: true}]
                           allowed_client_headers_on_success:
-                            patterns: [{prefix: ratelimit, ignore_case: true}]
+                            patterns: [{prefix: ratelimit, ignore_case: true}, {exact: penstock-request-id, ignore_case: true}]
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

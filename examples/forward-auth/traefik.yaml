@@ -19,6 +19,7 @@ http:
       forwardAuth:
         address: http://127.0.0.1:8081/v1/auth
         trustForwardHeader: false
+        authResponseHeaders: [Penstock-Request-Id, Penstock-Tenant, Penstock-Plan, Penstock-Team]
   services:
     app:
       loadBalancer:

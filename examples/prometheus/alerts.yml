@@ -10,6 +10,44 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot use its {{ $labels.store }} store, so dollar limits refuse calls"
 
+      - alert: PenstockStoreLostData
+        expr: increase(penstock_store_rollbacks_total[1h]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "The shared store went back in time, and {{ $labels.instance }} put back what it knew"
+
+      - alert: PenstockRequestsFailing
+        expr: |
+          sum by (route, cause) (rate(penstock_responses_total{cause=~"upstream_timeout|upstream_error|store|not_ready|busy|internal"}[5m]))
+            / ignoring (cause) group_left sum by (route) (rate(penstock_responses_total[5m])) > 0.02
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests to {{ $labels.route }} fail with {{ $labels.cause }}"
+
+      - alert: PenstockShedding
+        expr: |
+          sum by (route) (rate(penstock_responses_total{cause=~"shed|queue"}[5m]))
+            / sum by (route) (rate(penstock_responses_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "The upstream of {{ $labels.route }} has no room for {{ $value | humanizePercentage }} of its requests"
+
+      - alert: PenstockServerOut
+        expr: min by (upstream, server) (penstock_upstream_server_healthy) == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.server }} of {{ $labels.upstream }} is failing, and is left out"
+
+      - alert: PenstockTurnsProxyAway
+        expr: sum by (kind) (rate(penstock_peer_problems_total{kind=~"token|grpc_call|envoy_domain|forward_auth|proxy_header"}[5m])) > 0
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "A proxy's calls fail ({{ $labels.kind }}), so it may be admitting everything; the log has the cause"
+
       - alert: PenstockLimitRefusesMany
         expr: |
           sum by (limit) (rate(penstock_limit_requests_total{result="refused"}[5m]))
@@ -23,7 +61,7 @@ groups:
         expr: sum(increase(penstock_limit_nearly_spent_total{limit="budget"}[15m])) > 0
         labels: {severity: ticket}
         annotations:
-          summary: "A tenant has under a tenth of its budget left; the dashboard shows which"
+          summary: "A tenant has under a tenth of its budget left; the console shows which"
 
       - alert: PenstockSpendingFast
         expr: sum(increase(penstock_llm_spend_usd_total[1h])) > 100

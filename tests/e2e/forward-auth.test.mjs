@@ -96,6 +96,21 @@ for (const [name, start] of Object.entries(proxies)) {
       assert.deepEqual([refusal.status, refusal.headers['access-control-allow-origin']], [429, page]);
     });
 
+    await t.test('the application learns the tenant and the id, and no client can forge them', async () => {
+      const forged = { 'penstock-tenant': 'globex', 'penstock-team': 'root', 'penstock-request-id': 'mine' };
+      const told = async (path, headers) => {
+        assert.equal((await send(path, { headers, localAddress: '127.0.0.3' })).status, 200);
+        const seen = app.requests.at(-1).headers;
+        assert.match(seen['penstock-request-id'], /^[0-9a-f]{24,32}$/);
+        return [seen['penstock-tenant'] ?? '', seen['penstock-team'] ?? ''];
+      };
+      assert.deepEqual(await told('/private', { ...forged, 'x-api-key': 'a-key-for-the-tenant-acme' }), [
+        'acme',
+        '',
+      ]);
+      assert.deepEqual(await told('/', forged), ['', '']);
+    });
+
     await t.test('the listener’s token never reaches the application', () => {
       assert.deepEqual(
         app.requests.filter(({ headers }) => 'penstock-token' in headers),
