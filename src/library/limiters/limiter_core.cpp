@@ -22,6 +22,9 @@ struct Scratch {
 };
 
 core::Rule rule_of(const LimitOptions& options) {
+  if (options.algorithm == Algorithm::balance)
+    throw std::invalid_argument(
+        "a balance needs grants, which only the server has: use a token_bucket of rate 0/s");
   std::optional<core::Rate> rate;
   if (!options.rate.text().empty()) rate = core::parse_rate(options.rate.text());
   std::optional<core::Cost> capacity;

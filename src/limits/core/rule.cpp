@@ -1,5 +1,6 @@
 #include "limits/core/rule.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 
@@ -16,27 +17,49 @@ bool in_range(Cost amount) {
   return amount >= Cost{} && amount <= Cost{max_amount};
 }
 
-local_days first_day_of_next(CalendarSpan span, local_days date) {
+local_days day_in_month(std::chrono::year_month month, unsigned day) {
+  return std::min(local_days{month / 1} + std::chrono::days{day - 1}, local_days{month / std::chrono::last});
+}
+
+local_days first_day_of_next(CalendarSpan span, local_days date, unsigned billing_day) {
   using namespace std::chrono;
   if (span == CalendarSpan::day) return date + days{1};
   if (span == CalendarSpan::week) return date - (weekday{date} - Monday) + weeks{1};
   const year_month_day civil{date};
-  return local_days{(civil.year() / civil.month() + months{1}) / 1};
+  const year_month this_month = civil.year() / civil.month();
+  const local_days start = day_in_month(this_month, billing_day);
+  return start > date ? start : day_in_month(this_month + months{1}, billing_day);
 }
 
-Micros calendar_window_end(const Rule& rule, Micros wall) {
+Micros calendar_window_end(const Rule& rule, Micros wall, unsigned billing_day) {
   if (!rule.calendar) {
     const local_days today{std::chrono::floor<std::chrono::days>(wall)};
-    return first_day_of_next(rule.rate.span, today).time_since_epoch();
+    return first_day_of_next(rule.rate.span, today, billing_day).time_since_epoch();
   }
   // Where clocks go back across midnight, a date comes round again after the next one has begun.
   local_days date = rule.calendar->date_at(WallTime{wall});
   Micros end{};
   do {
-    date = first_day_of_next(rule.rate.span, date);
+    date = first_day_of_next(rule.rate.span, date, billing_day);
     end = rule.calendar->start_of(date).time_since_epoch();
   } while (end <= wall);
   return end;
+}
+
+/// The day that is in force at `wall`. A change that is replaced before its window ends never takes effect.
+unsigned billing_day_at(const Rule& rule, Micros wall) {
+  if (!rule.billing) return 1;
+  const std::vector<BillingDays::Earlier>& earlier = rule.billing->earlier;
+  unsigned in_force = 1;
+  Micros next_from = Micros::min();
+  for (const BillingDays::Earlier& change : earlier) {
+    if (change.changed_at >= next_from) {
+      if (wall < next_from) return in_force;
+      in_force = change.day;
+    }
+    next_from = calendar_window_end(rule, change.changed_at, in_force);
+  }
+  return wall < next_from ? in_force : rule.billing->day;
 }
 
 }  // namespace
@@ -47,6 +70,8 @@ Rule make_rule(Algorithm algorithm, std::optional<Rate> rate, std::optional<Cost
   if (algorithm == Algorithm::concurrency) {
     require(!rate, "concurrency takes no rate: give only a capacity, the number of requests in flight");
     require(capacity.has_value(), "concurrency needs a capacity, the number of requests in flight");
+  } else if (algorithm == Algorithm::balance) {
+    require(!rate && !capacity, "a balance takes no rate or capacity: it starts empty, and grants add to it");
   } else {
     require(rate.has_value(), name + " needs a rate, such as 10/s");
   }
@@ -68,7 +93,8 @@ Rule make_rule(Algorithm algorithm, std::optional<Rate> rate, std::optional<Cost
 }
 
 Micros window_end(const Rule& rule, Micros wall) {
-  if (rule.rate.span != CalendarSpan::none) return calendar_window_end(rule, wall);
+  if (rule.rate.span != CalendarSpan::none)
+    return calendar_window_end(rule, wall, billing_day_at(rule, wall));
   const Micros into = wall % rule.rate.period;
   return wall - into + (into < Micros{} ? Micros{} : rule.rate.period);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <penstock/calendar.hpp>
 #include <penstock/kinds.hpp>
+#include <vector>
 
 #include "limits/core/quantity.hpp"
 #include "limits/core/time.hpp"
@@ -16,6 +17,10 @@ using penstock::name_of;
 
 constexpr bool is_bucket(Algorithm algorithm) {
   return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
+}
+
+constexpr bool has_rate(Algorithm algorithm) {
+  return algorithm != Algorithm::concurrency && algorithm != Algorithm::balance;
 }
 
 inline constexpr Micros max_period = std::chrono::days{366};
@@ -32,15 +37,30 @@ struct Rate {
   bool operator==(const Rate&) const = default;
 };
 
+inline constexpr unsigned last_billing_day = 31;
+
+/// The day of the month on which monthly windows start. In a shorter month they start on its last day.
+struct BillingDays {
+  /// A day that was replaced at a wall time. It stayed in force until the window of that time ended.
+  struct Earlier {
+    unsigned day = 1;
+    Micros changed_at{};
+  };
+
+  unsigned day = 1;
+  std::vector<Earlier> earlier{};  ///< Oldest first.
+};
+
 /// The settings of one algorithm. Make one with `make_rule`.
 struct Rule {
   Algorithm algorithm = Algorithm::token_bucket;
-  Rate rate;      ///< Zero for `concurrency`.
+  Rate rate;      ///< Zero for `concurrency` and `balance`.
   Cost capacity;  ///< The most that can be in use: `rate.amount` for windows and logs.
   std::shared_ptr<const Calendar> calendar;  ///< Null is UTC.
   /// For a fixed window: what charges take beyond the capacity, up to one capacity, counts in the next
   /// window. The other algorithms keep a debt by their nature.
   bool carries_excess = false;
+  std::shared_ptr<const BillingDays> billing{};  ///< Null starts each month on its first day.
 };
 
 /// Fills in defaults and checks ranges. Throws std::invalid_argument, with the cause and the remedy.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "limits/core/balance.hpp"
 #include "limits/core/bucket.hpp"
 #include "limits/core/concurrency.hpp"
 #include "limits/core/sliding_log.hpp"
@@ -25,6 +26,8 @@ template <class Step>
       return step(SlidingCounterSteps{});
     case Algorithm::fixed_window:
       return step(FixedWindowSteps{});
+    case Algorithm::balance:
+      return step(BalanceSteps{});
     case Algorithm::token_bucket:
     case Algorithm::concurrency:
       break;

@@ -60,6 +60,10 @@ struct Limit {
   OnFailure on_failure = OnFailure::local;
   Micros lease{};  ///< How long a node may spend quota taken ahead; zero is exact.
   Hold hold = Hold::ceiling;
+  /// If its capacity includes a grant that ends with its window: the limit that takes its place at
+  /// `lapses_at`, a wall time.
+  const Limit* after_lapse = nullptr;
+  Micros lapses_at = core::never;
 
   /// Also sets what follows from it. Call it once `rule` and `unit` are set.
   void set_hold(Hold kind) {
@@ -84,10 +88,10 @@ inline bool is_durable(const Limit& limit) {
 }
 
 /// Whether the limit may have a `lease`. Queue places and concurrency slots cannot be taken ahead, and
-/// dollars must be exact.
+/// dollars and balances must be exact.
 inline bool supports_leases(const Limit& limit) {
-  return limit.rule.algorithm != core::Algorithm::leaky_bucket &&
-         limit.rule.algorithm != core::Algorithm::concurrency && limit.unit != Unit::usd;
+  return limit.rule.algorithm != core::Algorithm::leaky_bucket && core::has_rate(limit.rule.algorithm) &&
+         limit.unit != Unit::usd;
 }
 
 }  // namespace penstock::engine

@@ -78,6 +78,11 @@ void PermitState::ask_store(Intent to_do, Instant now) {
   intent = to_do;
   unavailable = false;
   settle_state = {};
+  // A request may have waited past the end of the window that a grant was for.
+  for (Charge& charge : charges_) {
+    while (now.wall >= charge.limit->lapses_at && charge.limit->after_lapse != nullptr)
+      charge.limit = charge.limit->after_lapse;
+  }
   // A constant, since copying a struct just after writing its narrow members stalls the processor.
   static constexpr Outcome blank{};
   std::ranges::fill(outcomes_, blank);

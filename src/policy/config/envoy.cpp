@@ -32,6 +32,8 @@ Counting read_counting(Fields& fields, Counting counting) {
   if (chosen == core::Algorithm::concurrency || chosen == core::Algorithm::leaky_bucket) {
     algorithm.fail("Envoy cannot delay a request or report its end, which this algorithm needs",
                    "use token_bucket, sliding_log, sliding_counter or fixed_window");
+  } else if (chosen == core::Algorithm::balance) {
+    algorithm.fail("a descriptor has a rate, and a balance has none", "put the balance in limits");
   } else {
     counting.algorithm = chosen;
   }

@@ -91,7 +91,7 @@ std::optional<Fact> read_source(const Node& node, const policy::Policy& policy) 
 void read_failed_sign_ins(const Node& node, policy::Policy& policy) {
   for (const auto& [limit, settings] : read_limit_list(node, policy)) {
     const auto algorithm = limit->rule.algorithm;
-    if (settings || limit->unit != engine::Unit::requests || algorithm == core::Algorithm::concurrency ||
+    if (settings || limit->unit != engine::Unit::requests || !core::has_rate(algorithm) ||
         algorithm == core::Algorithm::leaky_bucket || !limit->counted_statuses.empty()) {
       node.fail("failed sign-ins are counted by a plain limit on requests",
                 "name one like {rate: 10/min, key: ip}");

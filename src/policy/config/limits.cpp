@@ -87,7 +87,10 @@ void read_accounting(Fields& fields, policy::Limit& limit) {
     fields["count"].fail("count is only for a rate of requests, not for concurrency, tokens or dollars",
                          "remove it");
   }
-  limit.set_hold(fields["hold"].choice<engine::Hold>(engine::hold_names).value_or(engine::Hold::automatic));
+  // Prepaid money has no next window for an excess to be taken from.
+  const bool is_prepaid = algorithm == Algorithm::balance && limit.unit == Unit::usd;
+  const auto usual_hold = is_prepaid ? engine::Hold::ceiling : engine::Hold::automatic;
+  limit.set_hold(fields["hold"].choice<engine::Hold>(engine::hold_names).value_or(usual_hold));
   if (fields["hold"] && counts_requests)
     fields["hold"].fail("hold is for tokens and dollars", "remove it, or give a unit");
   limit.count_cached = fields["count_cached"].flag().value_or(false);
@@ -95,11 +98,13 @@ void read_accounting(Fields& fields, policy::Limit& limit) {
     fields["count_cached"].fail("count_cached is for the units tokens and input_tokens", "remove it");
   }
 
-  const auto on_failure = limit.unit == Unit::usd ? engine::OnFailure::deny : engine::OnFailure::local;
+  const bool is_money = limit.unit == Unit::usd || algorithm == Algorithm::balance;
+  const auto on_failure = is_money ? engine::OnFailure::deny : engine::OnFailure::local;
   limit.on_failure = fields["on_failure"].choice<engine::OnFailure>(on_failure_names).value_or(on_failure);
   limit.lease = fields["lease"].duration().value_or(core::Micros{});
   if (limit.lease > core::Micros{} && !engine::supports_leases(limit)) {
-    fields["lease"].fail("leaky_bucket, concurrency and usd limits cannot be leased", "remove the lease");
+    fields["lease"].fail("leaky_bucket, concurrency, balance and usd limits cannot be leased",
+                         "remove the lease");
   }
 }
 

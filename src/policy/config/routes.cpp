@@ -42,7 +42,10 @@ class RouteReader {
   RouteReader(const policy::Policy& policy, bool need_upstreams)
       : policy_(policy), need_upstreams_(need_upstreams), plans_(names_of(policy.plans)) {
     for (const auto& upstream : policy.upstreams) upstreams_.emplace(upstream.name, upstreams_.size());
-    for (const auto& limit : policy.limits) largest_.push_back(limit.rule.capacity);
+    for (const auto& limit : policy.limits) {
+      const bool is_balance = limit.rule.algorithm == core::Algorithm::balance;
+      largest_.push_back(is_balance ? core::Cost{core::max_amount} : limit.rule.capacity);
+    }
     for (const auto& plan : policy.plans) note_sizes(plan.limits);
     for (const policy::Team& team : policy.tenants.teams()) note_sizes(team.limits);
     for (const policy::Tenant& tenant : policy.tenants.all()) {

@@ -115,6 +115,8 @@ void read_tenant(const Entry& entry, policy::Policy& policy) {
   Fields fields{entry.value};
   policy::Tenant tenant{.name = std::string{entry.name}};
   read_plan_and_limits(fields, policy, tenant);
+  const auto billing_day = fields["billing_day"].integer(1, core::last_billing_day).value_or(1);
+  tenant.billing = policy::make_billing_days({.day = static_cast<unsigned>(billing_day)});
   tenant.team = fields["team"].text().value_or("");
   if (fields["team"] && policy.tenants.find_team(tenant.team) == nullptr) {
     std::vector<std::string_view> known;

@@ -111,8 +111,21 @@ void ChargeList::push(const Limit& limit, core::Cost cost, KeyWriter::Range key,
   key_ranges_.push_back(key);
 }
 
-std::span<engine::Charge> ChargeList::finish() {
-  for (std::size_t i = 0; i < charges_.size(); ++i) charges_[i].key = keys_.view(key_ranges_[i]);
+void ChargeList::use_own_limit(engine::Charge& charge, const Tenant* tenant) {
+  static const std::shared_ptr<const core::BillingDays> calendar_months;
+  charge.limit = &credits_.limit_for(limit_of(charge), charge.key,
+                                     tenant != nullptr ? tenant->billing : calendar_months);
+  // To forget what a key has spent would give it its credit again. Only a key with a grant can spend, so
+  // clients cannot fill the store with these.
+  if (charge.limit->rule.algorithm == core::Algorithm::balance) charge.tenant = true;
+}
+
+std::span<engine::Charge> ChargeList::finish(const Caller& caller) {
+  for (std::size_t i = 0; i < charges_.size(); ++i) {
+    engine::Charge& charge = charges_[i];
+    charge.key = keys_.view(key_ranges_[i]);
+    if (takes_grants(charge.limit->rule.algorithm)) use_own_limit(charge, caller.tenant_entry);
+  }
   return charges_;
 }
 

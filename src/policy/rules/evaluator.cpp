@@ -15,7 +15,7 @@ namespace penstock::policy {
 class Evaluator::Work {
  public:
   explicit Work(const Policy& policy)
-      : policy_(policy), request_(policy), check_(policy), selection_(policy) {}
+      : policy_(policy), request_(policy), check_(policy), selection_(policy), charges_(policy) {}
 
   const Match& evaluate(const Request& request, core::Instant now, Explanation* explanation) {
     explanation_ = explanation;
@@ -66,7 +66,8 @@ class Evaluator::Work {
         charges_.add(*limit, cost.value_or(core::Cost{1}), request_);
       }
     }
-    return request_.status() == Status::ok ? KnownCharges{charges_.finish(), longest_wait} : KnownCharges{};
+    return request_.status() == Status::ok ? KnownCharges{charges_.finish(request_.caller()), longest_wait}
+                                           : KnownCharges{};
   }
 
   const Match& identify(const Request& request, core::Instant now) {
@@ -104,8 +105,7 @@ class Evaluator::Work {
                                   describe_key(limit.key)));
       }
     }
-    match_.charges = charges_.finish();
-    return match_;
+    return finish(check_.caller());
   }
 
  private:
@@ -262,8 +262,21 @@ class Evaluator::Work {
       }
     }
     if (request_.status() != Status::ok) return end(request_.status(), request_.problem());
-    match_.charges = charges_.finish();
+    return finish(request_.caller());
+  }
+
+  const Match& finish(const Caller& caller) {
+    match_.charges = charges_.finish(caller);
+    if (policy_.awaits_tenants.load(std::memory_order_relaxed) &&
+        std::ranges::any_of(match_.charges, is_under_balance)) {
+      match_.charges = {};
+      return end(Status::unavailable, "This node has not yet read the grants from its store.");
+    }
     return match_;
+  }
+
+  static bool is_under_balance(const engine::Charge& charge) {
+    return charge.limit->rule.algorithm == core::Algorithm::balance;
   }
 
   /// Says what is wrong, or nothing.

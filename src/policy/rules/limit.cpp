@@ -15,7 +15,7 @@ bool Limit::counts_accounts() const {
 Limit Limit::resized(std::optional<core::Rate> rate, std::optional<core::Cost> capacity) const {
   Limit result = *this;
   if (capacity) result.stated_capacity = capacity;
-  if (!rate && rule.algorithm != core::Algorithm::concurrency) rate = rule.rate;
+  if (!rate && core::has_rate(rule.algorithm)) rate = rule.rate;
   result.rule = core::make_rule(rule.algorithm, rate, result.stated_capacity, rule.calendar);
   result.rule.carries_excess = rule.carries_excess;
   return result;

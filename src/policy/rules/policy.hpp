@@ -8,6 +8,7 @@
 
 #include "base/ip/address.hpp"
 #include "policy/identity/jwt.hpp"
+#include "policy/rules/credits.hpp"
 #include "policy/rules/routes.hpp"
 #include "policy/rules/tenants.hpp"
 #include "policy/rules/upstream.hpp"
@@ -71,6 +72,7 @@ struct Policy {
   std::vector<Limit> limits;
   std::vector<Plan> plans;
   mutable Tenants tenants;
+  mutable Credits credits;
   /// The tenants made or changed at run time have not been read, so no request that may be one's is decided.
   mutable std::atomic<bool> awaits_tenants{false};
   Identity identity;

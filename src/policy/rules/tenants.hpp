@@ -53,6 +53,8 @@ struct ApiKey {
 };
 
 struct Tenant {
+  unsigned billing_day() const { return billing ? billing->day : 1; }
+
   std::string name;
   std::optional<std::size_t> plan{};    ///< Its index in `Policy::plans`.
   std::vector<AssignedLimit> limits{};  ///< Added to the plan's, or in place of them.
@@ -60,6 +62,7 @@ struct Tenant {
   std::vector<ApiKey> keys{};
   /// Its run-time changes do not fit the config. Serving it without them could lift a cap.
   bool has_unusable_changes = false;
+  std::shared_ptr<const core::BillingDays> billing{};  ///< Null for calendar months.
 };
 
 /// Which names to list, in their order.

@@ -18,6 +18,7 @@ json::object describe_tenant(const TenantRegistry& registry, const TenantRegistr
   json::array keys;
   if (const policy::Tenant* tenant = policy.tenants.find(account.second)) {
     if (tenant->plan) shown["plan"] = policy.plans[*tenant->plan].name;
+    shown["billing_day"] = tenant->billing_day();
     if (!tenant->team.empty()) shown["team"] = json_text(tenant->team);
     for (const policy::Limit* limit : policy.limits_of(*tenant)) limits.push_back(json_limit(*limit));
   } else {

@@ -76,20 +76,22 @@ json::object body_of_change(const Client::AccountChange& change) {
   json::object body;
   if (change.plan) body["plan"] = *change.plan;
   if (change.team) body["team"] = *change.team;
+  if (change.billing_day) body["billing_day"] = *change.billing_day;
   if (change.resets_limits) body["limits"] = nullptr;
   if (!change.sizes.empty()) body["merge_limits"] = read_sizes(change.sizes);
   return body;
 }
 
-/// Every page of `tenants` or `teams`.
-json::array read_all_pages(const Client::Send& send, const std::string& things) {
+/// Every page of `tenants`, `teams` or `grants`.
+json::array read_all_pages(const Client::Send& send, const std::string& things,
+                           const std::string& filter = {}) {
   json::array all;
-  for (std::string query;;) {
+  for (std::string query = filter;;) {
     json::object page = send_request(send, {"GET", fmt::format("/v1/{}{}", things, query)});
     for (json::value& each : page.at(things).as_array()) all.push_back(std::move(each));
     const json::value* next = page.if_contains("next");
     if (next == nullptr || next->is_null()) return all;
-    query = "?after=" + http::percent_encode(next->as_string());
+    query = filter + (filter.empty() ? "?after=" : "&after=") + http::percent_encode(next->as_string());
   }
 }
 
@@ -117,7 +119,7 @@ std::string Client::list_teams() const {
 
 std::string Client::set_tenant(const std::string& tenant, const AccountChange& change) const {
   const json::object body = body_of_change(change);
-  if (body.empty()) throw std::invalid_argument{"give --plan, --team or --limit"};
+  if (body.empty()) throw std::invalid_argument{"give --plan, --team, --billing-day or --limit"};
   const json::object response = send_request(send_, {"PATCH", tenant_path(tenant), json::serialize(body)});
   return table_of(response.at("limits"), {"limit", "unit", "rate", "capacity"}, 2,
                   "The tenant has no limits.");
@@ -182,6 +184,32 @@ std::string Client::allowance(const std::string& method, const std::string& key,
   return table_of(send_request(send_, {method, target}).at("limits"),
                   {"limit", "key", "unit", "capacity", "used", "held", "remaining", "reset_after"}, 3,
                   "No limit applies to that key.");
+}
+
+std::string Client::grant(const std::string& key, bool is_shown, const std::string& limit,
+                          const std::string& amount, const std::string& id) const {
+  json::object body{{"limit", limit}, {"amount", amount}, {"id", id}};
+  body[is_shown ? "shown_key" : "key"] = key;
+  bool is_repeat = false;
+  const Send send = [&](const Request& request) {
+    Response response = send_(request);
+    is_repeat = response.status == 200;
+    return response;
+  };
+  const json::object made = send_request(send, {"POST", "/v1/grants", json::serialize(body)});
+  if (is_repeat)
+    return fmt::format("{} was granted at {}, so nothing changed.\n", id, cell_of(made, "granted_at"));
+  return fmt::format("Granted {} {} under {} to {}{}.\n", cell_of(made, "amount"), cell_of(made, "unit"),
+                     cell_of(made, "limit"), cell_of(made, "key"),
+                     made.at("until").is_null() ? "" : ", until " + cell_of(made, "until"));
+}
+
+std::string Client::list_grants(const std::string& key, bool is_shown, const OptionalText& limit) const {
+  std::string filter = fmt::format("?{}={}", is_shown ? "shown_key" : "key", http::percent_encode(key));
+  if (limit) filter += "&limit=" + http::percent_encode(*limit);
+  return table_of(read_all_pages(send_, "grants", filter),
+                  {"id", "limit", "key", "granted_at", "until", "unit", "amount"}, 6,
+                  "That key has no grants.");
 }
 
 std::string Client::list_holds() const {

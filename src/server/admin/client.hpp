@@ -28,6 +28,7 @@ class Client {
     OptionalText team{};
     std::vector<std::string> sizes{};  ///< Each is `NAME`, `NAME=RATE` or `NAME=CAPACITY`.
     bool resets_limits = false;        ///< First undoes the sizes that were set at run time.
+    std::optional<std::int64_t> billing_day{};
   };
   struct KeyOptions {
     OptionalText label{};
@@ -50,6 +51,10 @@ class Client {
   /// GET reads and DELETE resets.
   std::string allowance(const std::string& method, const std::string& key, bool is_shown,
                         const OptionalText& limit) const;
+
+  std::string grant(const std::string& key, bool is_shown, const std::string& limit,
+                    const std::string& amount, const std::string& id) const;
+  std::string list_grants(const std::string& key, bool is_shown, const OptionalText& limit) const;
 
   std::string list_holds() const;
   std::string release_hold(const std::string& id) const;

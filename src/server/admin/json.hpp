@@ -37,7 +37,7 @@ inline json::object json_limit(const engine::Limit& limit) {
                      {"unit", engine::name_of(limit.unit)},
                      {"capacity", json_amount(limit, limit.rule.capacity)},
                      {"shadow", limit.shadow}};
-  if (limit.rule.algorithm != core::Algorithm::concurrency) {
+  if (core::has_rate(limit.rule.algorithm)) {
     shown["rate"] = core::format_rate(limit.rule.rate, engine::scale_of(limit.unit));
   }
   return shown;

@@ -67,6 +67,14 @@ void write_figures_and_limits(Text& out, const Verdict& verdict) {
   out << "]";
 }
 
+bool lacks_credit(const Verdict& verdict) {
+  if (!verdict.deciding) return false;
+  const engine::Charge& charge = verdict.charges[*verdict.deciding];
+  const Outcome& outcome = verdict.outcomes[*verdict.deciding];
+  return charge.limit->rule.algorithm == core::Algorithm::balance && !outcome.allowed &&
+         !refused_by_holds(charge, outcome);
+}
+
 void write_violated(Text& out, const Verdict& verdict) {
   bool first = true;
   for (std::size_t i = 0; i < verdict.charges.size(); ++i) {
@@ -112,6 +120,8 @@ void write_problem(Text& out, const Verdict& verdict) {
     write_violated(out << R"(quota-exceeded","title":"Too Many Requests","status":429,"violated-policies":[)",
                    verdict);
     out << "],";
+    if (lacks_credit(verdict))
+      out << R"("detail":"There is not enough credit. Waiting will not help: add credit.",)";
   }
   write_decision_members(out, verdict);
   out << "}\n";

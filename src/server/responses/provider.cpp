@@ -18,7 +18,7 @@ namespace {
 constexpr core::Micros retry_while_held = std::chrono::seconds{1};
 
 std::optional<llm::QuotaKind> quota_kind(const engine::Limit& limit, llm::Api api) {
-  if (limit.shadow || limit.rule.algorithm == core::Algorithm::concurrency) return std::nullopt;
+  if (limit.shadow || !core::has_rate(limit.rule.algorithm)) return std::nullopt;
   const bool has_directions = api == llm::Api::anthropic;
   switch (limit.unit) {
     case engine::Unit::requests:
@@ -49,6 +49,12 @@ std::string size_text(const engine::Limit& limit) {
   return (limit.unit == engine::Unit::usd ? "$" : "") + core::format_rate(rate, scale_of(limit.unit));
 }
 
+/// How far grants have moved a window's capacity from its rate.
+std::string granted_text(const engine::Limit& limit) {
+  if (limit.after_lapse == nullptr) return "";
+  return fmt::format(", {} in this window", amount_text(limit, limit.rule.capacity));
+}
+
 bool is_dollar_ceiling(const engine::Limit& limit) {
   return limit.unit == engine::Unit::usd && limit.hold == engine::Hold::ceiling;
 }
@@ -72,16 +78,32 @@ std::string describe_usage(const engine::Charge& charge, const engine::Outcome& 
   return fmt::format("\"{}\"{} ({}{}): {} spent, {} held by calls in flight, {} needed{}", limit.name,
                      describe_level(charge.key),
                      limit.unit == engine::Unit::usd ? "" : std::string{name_of(limit.unit)} + ", ",
-                     size_text(limit),
+                     size_text(limit) + granted_text(limit),
                      amount_text(limit, std::max(outcome.used - outcome.held, core::Cost{})),
                      amount_text(limit, outcome.held), amount_text(limit, charge.cost - charge.overdraft),
                      is_dollar_ceiling(limit) ? " at worst" : "");
+}
+
+std::string describe_lack_of_credit(const engine::Charge& charge, const engine::Outcome& outcome) {
+  const engine::Limit& limit = *charge.limit;
+  const core::Cost left = std::max(limit.rule.capacity - (outcome.used - outcome.held), core::Cost{});
+  const std::string figures = fmt::format(
+      "\"{}\"{} has {}{} left, and this call needs {}{}", limit.name, describe_level(charge.key),
+      amount_text(limit, left), limit.unit == engine::Unit::usd ? "" : " " + std::string{name_of(limit.unit)},
+      amount_text(limit, charge.cost - charge.overdraft), is_dollar_ceiling(limit) ? " at worst" : "");
+  if (refused_by_holds(charge, outcome)) {
+    return fmt::format("The balance {}, but calls in flight hold {}. Try again when they end, or add credit.",
+                       figures, amount_text(limit, outcome.held));
+  }
+  return fmt::format("Not enough credit: the balance {}. Waiting will not help: add credit{}.", figures,
+                     is_dollar_ceiling(limit) && left > core::Cost{} ? ", or lower the output cap" : "");
 }
 
 std::string describe_refusal(const engine::Verdict& verdict, core::Micros wall) {
   const engine::Charge& charge = verdict.charges[*verdict.deciding];
   const engine::Outcome& outcome = verdict.outcomes[*verdict.deciding];
   const engine::Limit& limit = *charge.limit;
+  if (limit.rule.algorithm == core::Algorithm::balance) return describe_lack_of_credit(charge, outcome);
   const auto usage = describe_usage(charge, outcome);
   const bool has_some_left = outcome.used - outcome.held < limit.rule.capacity;
   if (charge.need() > limit.rule.capacity && has_some_left) {
@@ -156,8 +178,9 @@ std::string provider_refusal(llm::Api api, const engine::Verdict& verdict, core:
     return llm::error_body(api, status, "service_unavailable",
                            "The store that keeps the limits is unavailable.");
   }
-  const bool budget_is_spent = verdict.charges[*verdict.deciding].limit->unit == engine::Unit::usd &&
-                               verdict.retry_after > llm::longest_obeyed_wait;
+  const engine::Limit& limit = *verdict.charges[*verdict.deciding].limit;
+  const bool is_budget = limit.unit == engine::Unit::usd || limit.rule.algorithm == core::Algorithm::balance;
+  const bool budget_is_spent = is_budget && verdict.retry_after > llm::longest_obeyed_wait;
   return llm::error_body(api, status, budget_is_spent ? "insufficient_quota" : "rate_limit_exceeded",
                          describe_refusal(verdict, wall), verdict.retry_after);
 }

@@ -36,6 +36,8 @@ void write_spend_limit(const engine::Verdict& verdict, core::Micros wall, const 
   for (std::size_t i = 0; i < verdict.charges.size(); ++i) {
     const engine::Limit& limit = *verdict.charges[i].limit;
     if (limit.unit != engine::Unit::usd || limit.shadow || limit.rule.capacity.count() == 0) continue;
+    // A share of all the credit that was ever bought says nothing of how much is left.
+    if (limit.rule.algorithm == core::Algorithm::balance) continue;
     const Spending spending = spending_of(limit.rule, verdict.outcomes[i], wall);
     if (!most || spending.share > most->share) most = spending;
   }

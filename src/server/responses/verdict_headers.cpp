@@ -38,8 +38,12 @@ void write_policy(Text& out, const engine::Limit& limit, const engine::Outcome& 
         __int128_t{quota.count()} * core::Micros{window}.count() / rule.rate.period.count();
     quota = core::Cost{static_cast<std::int64_t>(std::min<__int128_t>(stretched, core::max_amount))};
   }
-  out.add(";q=", header_amount(limit, quota), ";w=", window.count());
-  if (rule.capacity != quota) out << ";penstock-burst=" << header_amount(limit, rule.capacity);
+  if (rule.algorithm == core::Algorithm::balance) {
+    out.add(";q=", header_amount(limit, rule.capacity));
+  } else {
+    out.add(";q=", header_amount(limit, quota), ";w=", window.count());
+    if (rule.capacity != quota) out << ";penstock-burst=" << header_amount(limit, rule.capacity);
+  }
   if (limit.unit != engine::Unit::requests) {
     out << R"(;penstock-unit=")" << (limit.unit == engine::Unit::usd ? "cents" : name_of(limit.unit)) << "\"";
   }

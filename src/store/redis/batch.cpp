@@ -21,7 +21,7 @@ bool has_log(const core::Rule& rule) {
 
 bool same_rule(const core::Rule& a, const core::Rule& b) {
   return a.algorithm == b.algorithm && a.rate == b.rate && a.capacity == b.capacity &&
-         a.calendar == b.calendar && a.carries_excess == b.carries_excess;
+         a.calendar == b.calendar && a.billing == b.billing && a.carries_excess == b.carries_excess;
 }
 
 /// Keeps a cost within what a Lua double holds exactly. A larger one cannot fit and cannot raise a level

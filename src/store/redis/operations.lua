@@ -23,6 +23,7 @@ local function steps_of(algorithm, rate, period, capacity, carries, start, edge,
   if algorithm <= 1 then return bucket(rate, period, capacity, algorithm == 1) end
   if algorithm == 2 then return sliding_log(period) end
   if algorithm == 5 then return concurrency() end
+  if algorithm == 6 then return balance() end
   if edge == 0 then
     start = now - fmod(now, period)
     edge = start + period

@@ -132,6 +132,14 @@ local function sliding_counter(period, window_start, window_end)
   }
 end
 
+local function balance()
+  return {
+    advance = function(used, _, _, time) return used, 0, time, used end,
+    recovery = function(used) return used > 0 and NEVER or 0 end,
+    amend = function(record, change) record.used = max(record.used + change, 0) end,
+  }
+end
+
 local function concurrency()
   return {
     has_slots = true,

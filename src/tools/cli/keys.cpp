@@ -20,9 +20,15 @@ std::string announce(const Client::NewKey& key) {
   return key.secret + '\n';
 }
 
+Client::AccountChange tenant_settings(const Arguments& given) {
+  return {.plan = given.find("--plan"),
+          .team = given.find("--team"),
+          .billing_day = given.number("--billing-day", 1, 31)};
+}
+
 std::string create(const Client& client, const Arguments& given) {
-  if (given.has("--plan") || given.has("--team"))
-    client.set_tenant(given.at("TENANT"), {given.find("--plan"), given.find("--team")});
+  if (given.has("--plan") || given.has("--team") || given.has("--billing-day"))
+    client.set_tenant(given.at("TENANT"), tenant_settings(given));
   return announce(client.create_key(given.at("TENANT"), {given.find("--label"), given.find("--expires"),
                                                          given.all("--model"), given.all("--limit")}));
 }
@@ -40,8 +46,10 @@ std::string revoke(const Client& client, const Arguments& given) {
 }
 
 std::string set(const Client& client, const Arguments& given) {
-  return client.set_tenant(given.at("TENANT"), {given.find("--plan"), given.find("--team"),
-                                                given.all("--limit"), given.has("--reset-limits")});
+  Client::AccountChange change = tenant_settings(given);
+  change.sizes = given.all("--limit");
+  change.resets_limits = given.has("--reset-limits");
+  return client.set_tenant(given.at("TENANT"), change);
 }
 
 std::string team(const Client& client, const Arguments& given) {
@@ -75,6 +83,15 @@ std::string reset(const Client& client, const Arguments& given) {
   return client.allowance("DELETE", given.at("KEY"), given.has("--shown"), given.at("--limit"));
 }
 
+std::string grant(const Client& client, const Arguments& given) {
+  return client.grant(given.at("KEY"), given.has("--shown"), given.at("--limit"), given.at("AMOUNT"),
+                      given.at("--id"));
+}
+
+std::string grants(const Client& client, const Arguments& given) {
+  return client.list_grants(given.at("KEY"), given.has("--shown"), given.find("--limit"));
+}
+
 std::string holds(const Client& client, const Arguments& /*given*/) {
   return client.list_holds();
 }
@@ -103,24 +120,35 @@ std::vector<Command> all() {
                          .value = "NAME=SIZE",
                          .help = "A limit that has key: api_key, and this key's size",
                          .repeats = true};
+  const Option billing_day{"--billing-day", "DAY", "The day of the month on which its monthly windows start"};
+  const Option amount{
+      .name = "AMOUNT", .help = "In the limit's unit; a negative one takes credit back", .required = true};
+  const Option grant_id{.name = "--id",
+                        .value = "ID",
+                        .help = "Such as a payment's id; each is granted once",
+                        .required = true};
   const Option yes{"--yes", "", "Do not ask first"};
   const Option any_limit{"--limit", "NAME", "One limit, in place of a tenant's plan"};
   const Option limit{.name = "--limit", .value = "NAME", .help = "The limit", .required = true};
   const Option shown{"--shown", "", "KEY is written as the dashboard shows it, such as ip:203.0.113.7"};
   return {
       admin_command("create", "Make a key, and its tenant if need be",
-                    {tenant, plan, in_team, label, expires, models, key_sizes}, create),
+                    {tenant, plan, in_team, billing_day, label, expires, models, key_sizes}, create),
       admin_command("list", "List tenants and the keys made at run time", {{"TENANT", "", "Only this one"}},
                     list),
       admin_command("rotate", "Replace a key with a new one", {tenant, id, expires}, rotate),
       admin_command("revoke", "Stop a key from working", {tenant, id}, revoke),
-      admin_command("set", "Change a tenant's plan, team or limits", {tenant, plan, in_team, sizes, undo},
-                    set),
+      admin_command("set", "Change a tenant's plan, team, billing day or limits",
+                    {tenant, plan, in_team, billing_day, sizes, undo}, set),
       admin_command("team", "Make a team, or change its limits", {team_name, sizes, undo}, team),
       admin_command("teams", "List teams and their limits", {}, teams),
       admin_command("remove", "Undo all that was done to a tenant at run time", {tenant, yes}, remove),
       admin_command("show", "Show what a tenant or another key has used", {key, any_limit, shown}, show),
       admin_command("reset", "Forget what a key has used of one limit", {key, limit, shown}, reset),
+      admin_command("grant", "Add to a balance, or to the present window",
+                    {key, limit, amount, grant_id, shown}, grant),
+      admin_command("grants", "List what a key has been granted",
+                    {key, {"--limit", "NAME", "Only under this limit"}, shown}, grants),
       admin_command("holds", "List the calls of unknown fate, which count as spent", {}, holds),
       admin_command(
           "release", "Give such a call's cost back to its budget",
@@ -141,6 +169,7 @@ Command keys_command() {
           "Examples:\n"
           "  penstock keys create acme --plan pro --label ci\n"
           "  penstock keys set acme --limit budget=100/month\n"
+          "  penstock keys grant acme --limit credit 20 --id pay-123\n"
           "  penstock keys reset 203.0.113.7 --limit login",
   };
 }

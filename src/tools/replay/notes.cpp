@@ -58,6 +58,10 @@ std::string limit_notes(const policy::Policy& policy, const trace::Trace& trace,
   std::string notes;
   for (const policy::Limit& limit : policy.limits) {
     if (tally.limits[limit.index].admitted == 0) continue;
+    if (limit.rule.algorithm == Algorithm::balance) {
+      notes += fmt::format("Grants are not replayed, so '{}' refuses nothing.\n", limit.name);
+      continue;
+    }
     if (!limit.ban.empty() && tally.limits[limit.index].refused > 0)
       notes += fmt::format("Bans are not replayed, so '{}' would refuse more than is shown.\n", limit.name);
     if (limit.rule.algorithm == Algorithm::concurrency) {

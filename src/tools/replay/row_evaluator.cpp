@@ -77,7 +77,9 @@ RowCharges RowEvaluator::charges_of(const trace::Row& row) {
 
   for (engine::Charge& charge : charged.match.charges) {
     const engine::Limit& limit = *charge.limit;
-    if (call == nullptr) {
+    if (limit.rule.algorithm == Algorithm::balance) {
+      charge.cost = {};  // A log has no grants.
+    } else if (call == nullptr) {
       if (row.cost == trace::Row::no_cost) continue;
       charge.cost = in_unit_of(limit, row.cost);
     } else if (limit.unit == engine::Unit::usd && !charged.usd) {

@@ -116,6 +116,20 @@ class EngineTest : public testing::TestWithParam<bool>, private engine::Driver {
   std::deque<Request> requests_;
 };
 
+TEST_P(EngineTest, ARequestThatWaitsPastItsWindowLosesThatWindowsGrant) {
+  const engine::Limit plain = make_limit("window", Algorithm::fixed_window, "1/10s");
+  engine::Limit granted = plain;
+  granted.rule.capacity = core::Cost{2};
+  granted.lapses_at = a_monday.wall + 10s;
+  granted.after_lapse = &plain;
+  std::vector<const Request*> sent(4);
+  for (const Request*& request : sent) request = &send({{&granted, "key"}}, {.max_wait = 60s});
+  run_until(60s);
+  EXPECT_TRUE(sent[1]->admitted_at(0s));
+  EXPECT_TRUE(sent[2]->admitted_at(10s));
+  EXPECT_TRUE(sent[3]->admitted_at(20s));
+}
+
 TEST_P(EngineTest, ACallMayWaitForHoldsAndForNothingElse) {
   engine::Limit budget = daily;
   budget.unit = engine::Unit::usd;

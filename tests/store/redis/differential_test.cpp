@@ -39,7 +39,7 @@ class Comparison {
   explicit Comparison(std::uint64_t seed)
       : random_(seed), script_(options_for(Server::shared()), std::chrono::years{100}) {
     for (int i = 0; i < 4; ++i)
-      limits_.push_back(any_limit(std::to_string(i), static_cast<Algorithm>(between(0, 5))));
+      limits_.push_back(any_limit(std::to_string(i), static_cast<Algorithm>(between(0, 6))));
   }
 
   /// Returns how many steps it made.
@@ -85,6 +85,11 @@ class Comparison {
     return between(0, std::min(most, std::int64_t{1} << bits));
   }
 
+  std::shared_ptr<const core::BillingDays> any_billing_days() {
+    const auto any_day = [this] { return static_cast<unsigned>(between(1, 31)); };
+    return std::make_shared<const core::BillingDays>(core::BillingDays{any_day(), {{any_day(), now_.wall}}});
+  }
+
   engine::Limit any_limit(const std::string& name, Algorithm algorithm) {
     engine::Limit limit{.name = name, .id = engine::allowance_id(name, algorithm, engine::Unit::requests)};
     core::Rule& rule = limit.rule = {algorithm};
@@ -92,11 +97,13 @@ class Comparison {
     rule.capacity =
         algorithm <= Algorithm::leaky_bucket ? Cost{any_size(core::max_amount)} : rule.rate.amount;
     if (algorithm == Algorithm::concurrency) rule = core::make_rule(algorithm, {}, Cost{between(0, 6)});
+    if (algorithm == Algorithm::balance) rule.rate = {};
     if (algorithm == Algorithm::fixed_window && between(0, 1) == 0) {
       static constexpr std::array rates{"1/day", "1/week", "1/month"};
       rule.rate = core::parse_rate(rates.at(static_cast<std::size_t>(between(0, 2))));
       rule.rate.amount = rule.capacity;
       if (between(0, 1) == 0) rule.calendar = std::make_shared<RestlessCalendar>();
+      if (between(0, 1) == 0) rule.billing = any_billing_days();
     }
     limit.shadow = between(0, 7) == 0;
     limit.overdraws = algorithm != Algorithm::concurrency && between(0, 5) == 0;

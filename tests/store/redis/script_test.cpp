@@ -192,6 +192,7 @@ TEST(Expiry, EveryKeyThatCanRecoverGoesByItself) {
   {
     WholeNode node{options};
     for (std::size_t algorithm = 0; algorithm < core::algorithm_names.size(); ++algorithm) {
+      if (static_cast<Algorithm>(algorithm) == Algorithm::balance) continue;
       const bool has_slots = static_cast<Algorithm>(algorithm) == Algorithm::concurrency;
       auto limit = has_slots ? make_limit("a", Algorithm::concurrency, "", 5)
                              : make_limit("a", static_cast<Algorithm>(algorithm), "100/500ms");
