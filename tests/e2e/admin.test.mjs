@@ -236,10 +236,12 @@ test('a reload answers with its errors, and a bad file changes nothing', async (
 
 test('metrics count every worker, name no key, and pass promtool with the example alerts', async (t) => {
   const odd = 'odd "name" \\';
-  const { penstock } = await startManaged(t, {
+  const { penstock, config } = await startManaged(t, {
     limits: { rpm: { rate: '5/h' }, [odd]: { rate: '2/h', shadow: true } },
     plans: { free: ['rpm', odd], pro: [] },
   });
+  config.upstreams.llm.limits = { concurrency: 4 };
+  assert.ok(await penstock.reload(config));
   await repeat(8, () => chat(penstock, 'acme-key'));
   const { body } = await callAdmin(penstock, 'GET /metrics');
   for (const line of [
