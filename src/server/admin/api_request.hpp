@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/http/exchange.hpp"
@@ -29,16 +30,31 @@ struct ApiRequest {
   std::string body;
 };
 
+/// What a request changed, for the audit list. It must hold no secret.
+struct Change {
+  std::string action;
+  std::string target;           ///< Such as `tenant:acme`.
+  std::string before = "null";  ///< JSON. Of two objects, the list keeps the members that differ.
+  std::string after = "null";
+};
+
 struct Response {
   int status = 200;
   std::string_view type = "application/json";
   std::string body;
   std::optional<bool> replicated{};  ///< Sent as `Penstock-Replicated`.
+  std::optional<Change> change{};    ///< Without it, a change is listed by its method and path.
 };
 
 /// Makes the response to a change say whether a replica has it: in a header, and in a body that is a JSON
 /// object.
 Response with_replicated(Response response, std::optional<bool> replicated);
+
+/// `response`, for a request that made this change.
+inline Response with_change(Response response, Change change) {
+  response.change = std::move(change);
+  return response;
+}
 
 using Respond = std::function<void(const Response&)>;
 

@@ -20,11 +20,13 @@ void list_holds(ledger::Ledger& ledger, const Respond& respond) {
 }
 
 void release_hold(ledger::Ledger& ledger, const std::string& id, const Respond& respond) {
-  ledger.release_hold(id, then<bool>(respond, [id, respond](bool released) {
-                        if (!released) throw ApiError{404, "There is no orphaned hold with that id."};
-                        log::info("orphaned hold {} released", id);
-                        respond({.status = 204});
-                      }));
+  ledger.release_hold(
+      id, then<bool>(respond, [id, respond](bool released) {
+        if (!released) throw ApiError{404, "There is no orphaned hold with that id."};
+        log::info("orphaned hold {} released", id);
+        respond(with_change({.status = 204}, {"release hold", "hold:" + id, R"({"counts_as_spent":true})",
+                                              R"({"counts_as_spent":false})"}));
+      }));
 }
 
 }  // namespace penstock::admin
