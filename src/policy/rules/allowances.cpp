@@ -136,7 +136,7 @@ class AllowanceSearch {
     if (!std::ranges::all_of(limit.key, is_known) || !charges_.add(limit, core::Cost{}, facts_))
       return found.add_unknown(limit, fmt::format("It counts by {}.", describe_key(limit.key)));
     const bool is_signed_in = has_tenant() && policy_.identity.tenant && limit.counts_accounts();
-    for (const engine::Charge& charge : charges_.finish())
+    for (const engine::Charge& charge : charges_.finish(caller()))
       found.add({&limit_of(charge), std::string{charge.key}, charge.tenant || is_signed_in});
   }
 
@@ -146,7 +146,7 @@ class AllowanceSearch {
   Check check_{.facts = fields_.all()};
   CheckFacts facts_;
   LimitSelection selection_;
-  ChargeList charges_;
+  ChargeList charges_{policy_};
 };
 
 /// Replaces the limits that count API keys with each of the tenant's keys' allowances.
