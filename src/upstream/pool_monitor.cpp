@@ -15,7 +15,7 @@ PoolMonitor::PoolMonitor(net::Loop& loop, std::shared_ptr<ServerPool> pool, Opti
       name_timer_(loop, [this] { look_up_names(); }),
       check_timer_(loop, [this] { check_servers(); }) {
   if (!options_.names.empty()) name_timer_.start({});
-  if (!options_.health_path.empty()) check_timer_.start({});
+  if (!options_.health_request.target.empty()) check_timer_.start({});
 }
 
 void PoolMonitor::look_up_names() {
@@ -48,7 +48,7 @@ void PoolMonitor::start_check(const Server& server) {
     checks_.erase(ServerId{id});
   };
   started.fetch = std::make_unique<http::Fetch>(
-      loop_, *started.client, http::RequestHead{.target = options_.health_path}, "", done,
+      loop_, *started.client, options_.health_request, "", done,
       http::FetchOptions{.timeout = std::max(options_.health_period, net::Millis{1000}),
                          .max_body = std::size_t{1} << 20});
   checks_.emplace(server.id, std::move(started));

@@ -15,8 +15,8 @@ namespace penstock::upstream {
 class PoolMonitor {
  public:
   struct Options {
-    std::vector<std::string> names;  ///< Each of their addresses is a server.
-    std::string health_path;         ///< Empty for no checks.
+    std::vector<std::string> names;    ///< Each of their addresses is a server.
+    http::RequestHead health_request;  ///< Its target is empty for no checks.
     net::Millis health_period{};
     http::ClientOptions client;
   };

@@ -257,7 +257,7 @@ test('behind a balancer', async (t) => {
   });
 });
 
-test('a chunked upload goes with its length if it is small, or the upstream has buffer', async (t) => {
+test('a chunked upload goes with its length if it is small, or the route has buffer', async (t) => {
   const app = await startUpstream(t);
   const penstock = await startPenstock(t, gatewayConfig(app));
   const upload = async (body) => {
@@ -270,7 +270,7 @@ test('a chunked upload goes with its length if it is small, or the upstream has 
   assert.deepEqual(await upload('abcdefg'.repeat(50_000)), [undefined, 'chunked']);
 
   assert.ok(
-    await penstock.reload({ ...gatewayConfig(app), upstreams: { app: { url: app.url, buffer: true } } }),
+    await penstock.reload(gatewayConfig(app, { routes: [{ path: '/', upstream: 'app', buffer: true }] })),
   );
   assert.deepEqual(await upload('abcdefg'.repeat(50_000)), ['350000', undefined]);
   const head = 'POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n';

@@ -88,6 +88,13 @@ test('a limit with ip_prefix', async (t) => {
     assert.deepEqual(await statuses('/free', ['198.51.100.200']), [200]);
   });
 
+  await t.test('keeps a block on one address to that address, in a check', async () => {
+    await run('block', '192.0.2.7');
+    await run('block', '192.0.2.0');
+    const check = async (key) => (await post(penstock, '/v1/check', { limits: ['network'], key })).status;
+    assert.deepEqual([await check('192.0.2.7'), await check('192.0.2.8')], [403, 200]);
+  });
+
   await t.test('is shown by explain, and followed by replay', async () => {
     assert.match(
       await run('explain', 'http://a/', '--config', 'penstock.yaml', '--ip', '203.0.113.7'),

@@ -221,6 +221,7 @@ void Http1Connection::on_close(const net::CloseReason& /*closure*/) {
 }
 
 void Http1Connection::fail(const HttpError& error) {
+  if (error.status == 408 || error.status == 503) report_bound(stream_.peer(), error.detail);
   if (exchange_ && exchange_->begun_) {
     if (!exchange_->over_ && exchange_->writer_.mode() == BodyWriter::Mode::until_close) {
       stream_.abort();

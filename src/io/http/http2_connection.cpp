@@ -162,7 +162,8 @@ std::size_t Http2Connection::on_data(std::string_view bytes) {
   for (std::size_t at = 0; at < bytes.size() && !closing_; at += slice) {
     const auto piece = bytes.substr(at, slice);
     const auto* data = reinterpret_cast<const std::uint8_t*>(piece.data());
-    if (nghttp2_session_mem_recv(session_.get(), data, piece.size()) < 0) {
+    if (const auto used = nghttp2_session_mem_recv(session_.get(), data, piece.size()); used < 0) {
+      report_malformed(stream_.peer(), nghttp2_strerror(static_cast<int>(used)));
       terminate(NGHTTP2_PROTOCOL_ERROR);
     } else {
       serve_waiting();
@@ -226,6 +227,9 @@ void Http2Connection::note_abandoned_stream() {
 }
 
 void Http2Connection::terminate(std::uint32_t code) {
+  if (code == NGHTTP2_ENHANCE_YOUR_CALM && !closing_ && stream_)
+    report_bound(stream_.peer(),
+                 "its HTTP/2 connection abandons too many streams, or its headers find no room");
   if (!std::exchange(closing_, true)) nghttp2_session_terminate_session(session_.get(), code);
   serve_and_send_.schedule();
 }

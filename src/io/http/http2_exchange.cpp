@@ -121,6 +121,7 @@ void Http2Exchange::start_handling() {
   const std::size_t body = state_.body_arrived ? unread_.size() : NGHTTP2_INITIAL_WINDOW_SIZE;
   if (!hold_memory(memory_of_any_request + state_.header_bytes + body)) {
     hold_memory(0);
+    report_bound(peer(), "too many HTTP/2 requests are open");
     return refuse(*this, {503, "Too many HTTP/2 requests are open."});
   }
   dispatch(connection_->server_.handler);

@@ -137,6 +137,11 @@ void report_malformed(const ip::Endpoint& peer, std::string_view cause) {
               peer.address.text().view(), cause);
 }
 
+void report_bound(const ip::Endpoint& peer, std::string_view cause) {
+  log::report(log::PeerProblem::http_bound, "a request from {} passed a bound: {}",
+              peer.address.text().view(), cause);
+}
+
 void refuse(Exchange& exchange, const HttpError& error) {
   exchange.respond(error.status, {{"Content-Type", "application/problem+json"}}, describe(error));
 }

@@ -104,5 +104,7 @@ void refuse(Exchange& exchange, const HttpError& error);
 
 /// Counts a request that could not be read, and logs its cause now and then.
 void report_malformed(const ip::Endpoint& peer, std::string_view cause);
+/// Logs and counts a peer that is turned away for the time or memory that it takes.
+void report_bound(const ip::Endpoint& peer, std::string_view cause);
 
 }  // namespace penstock::http

@@ -7,6 +7,7 @@
 #include "base/text/escape.hpp"
 #include "llm/api.hpp"
 #include "policy/config/files.hpp"
+#include "policy/config/request_rules.hpp"
 #include "policy/config/sections.hpp"
 
 namespace penstock::config {
@@ -29,8 +30,9 @@ bool read_fallback_fields(const Node& node, policy::Upstream& fallback) {
   if (fields["url"]) read_base_url(fields["url"], fallback);
   const bool has_key = read_upstream_key(fields, fallback);
   fallback.model = read_model_name(fields["model"], &fallback);
-  if (fields["upstream"] && (fields["url"] || has_key)) {
-    node.fail("another upstream brings its own url and key", "give only upstream and model");
+  if (fields["headers"]) fallback.headers = read_header_rules(fields["headers"], fallback);
+  if (fields["upstream"] && (fields["url"] || has_key || fields["headers"])) {
+    node.fail("another upstream brings its own url, key and headers", "give only upstream and model");
   } else if (!fields["upstream"] && !fields["url"] && !has_key && !fields["model"]) {
     node.fail("this fallback is the same as its upstream", "give a url, an api_key, an upstream or a model");
   }
@@ -41,7 +43,13 @@ policy::Upstream read_fallback(const Node& node, const policy::Upstream& first) 
   policy::Upstream fallback = first;
   const bool has_key = node.is_map() && read_fallback_fields(node, fallback);
   if (!node.is_map()) read_base_url(node, fallback);
-  if (!has_key && first.has_key() && fallback.host != first.host) {
+  const bool is_elsewhere = fallback.host != first.host || fallback.socket != first.socket;
+  const bool sets_headers = !first.headers.set.empty() || !first.headers.host.empty();
+  if (is_elsewhere && sets_headers && !field_of(node, "headers")) {
+    node.fail("the headers that the upstream sets would go to another host",
+              "give this fallback its own headers, even if they are the same");
+  }
+  if (!has_key && first.has_key() && is_elsewhere) {
     node.fail("the upstream's key would go to another host",
               "give this fallback an api_key, even if it is the same");
   }

@@ -37,7 +37,8 @@ void read_servers(const Node& node, policy::Upstream& upstream) {
     if (!item) item.fail("this URL is blank", "write it like http://127.0.0.1:3000");
     read_base_url(item, server);
     const auto is_same = [&](const policy::Upstream& known) {
-      return known.host == server.host && known.port == server.port && known.base_path == server.base_path;
+      return known.host == server.host && known.port == server.port && known.base_path == server.base_path &&
+             known.socket == server.socket;
     };
     if (!server.url.empty() && std::ranges::any_of(servers, is_same))
       item.fail("this server is listed twice", "remove one");

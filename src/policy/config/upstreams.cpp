@@ -5,16 +5,24 @@
 #include "io/http/url.hpp"
 #include "io/net/tls.hpp"
 #include "llm/api.hpp"
+#include "policy/config/request_rules.hpp"
 #include "policy/config/sections.hpp"
 
 namespace penstock::config {
 namespace {
 
-core::Micros read_timeout(const Node& node, core::Micros otherwise) {
-  const auto timeout = node.duration().value_or(otherwise);
-  if (timeout < std::chrono::milliseconds{1})
-    node.fail("nothing could finish in that time", "give 1ms or more");
-  return timeout;
+void read_socket_url(const Node& node, std::string_view written, policy::Upstream& upstream) {
+  const auto url = http::Url::parse_upstream(written);
+  if (!url) {
+    return node.fail("this is not the absolute path of a socket, in 107 bytes or fewer",
+                     "write it like unix:/run/app.sock");
+  }
+  upstream.url = written;
+  upstream.tls = false;
+  upstream.host = url->host;
+  upstream.port = url->port;
+  upstream.base_path.clear();
+  upstream.socket = url->socket;
 }
 
 /// Whether the upstream looks like the operator's own service. A third party's server accepts only its own
@@ -40,7 +48,7 @@ policy::Upstream read_upstream(const Entry& entry, const llm::PriceList& prices)
     fields["ca_file"].fail("an http upstream has no certificate to check", "use https, or remove ca_file");
   }
   upstream.preserve_host = fields["preserve_host"].flag().value_or(is_own_service(upstream));
-  upstream.buffer = fields["buffer"].flag().value_or(false);
+  upstream.headers = read_header_rules(fields["headers"], upstream);
   if (upstream.is_provider()) upstream.timeout = std::chrono::minutes{10};
   upstream.connect_timeout = read_timeout(fields["connect_timeout"], upstream.connect_timeout);
   upstream.timeout = read_timeout(fields["timeout"], upstream.timeout);
@@ -73,6 +81,10 @@ std::string read_url(const Node& node, policy::Upstream& upstream) {
 }
 
 void read_base_url(const Node& node, policy::Upstream& upstream) {
+  const auto written = node.text();
+  if (!written) return;
+  if (text::trim(*written).starts_with("unix:")) return read_socket_url(node, text::trim(*written), upstream);
+  upstream.socket.clear();
   upstream.base_path = read_url(node, upstream);
   if (upstream.base_path.find('?') != std::string::npos)
     node.fail("an upstream's URL has no query", "remove it");

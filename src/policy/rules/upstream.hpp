@@ -77,7 +77,6 @@ struct Upstream {
   /// Send the client's `Host`, not the URL's. The default for plain HTTP with no `api` or `api_key`.
   bool preserve_host = true;
   HeaderRules headers;
-  bool buffer = false;  ///< It cannot read a chunked body, so every body is sent with its length.
 
   core::Micros connect_timeout = std::chrono::seconds{10};
   /// The longest wait for the next bytes of a response. Ten minutes when there is an `api`.

@@ -1,5 +1,6 @@
 #include "server/admin/admin.hpp"
 
+#include "base/log/peer_problems.hpp"
 #include "io/http/url.hpp"
 #include "io/http/whole_body.hpp"
 #include "server/admin/blocks_api.hpp"
@@ -84,8 +85,12 @@ void Admin::serve(http::Exchange& exchange, std::string_view body) {
           now);
       if (client.by_key) return usage_.serve_tenant(std::string{client.tenant}, request, now, respond);
     }
-    if (token_.required() && !has_token)
+    if (token_.required() && !has_token) {
+      log::report(log::PeerProblem::admin_token,
+                  "{} called the admin API without the admin token, and was refused",
+                  exchange.peer().address.text().view());
       throw ApiError{401, "Send the admin token as Authorization: Bearer TOKEN."};
+    }
     serve_operator(request, respond);
   });
 }

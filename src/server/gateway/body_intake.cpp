@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "base/log/peer_problems.hpp"
 
 namespace penstock::gateway {
 namespace {
@@ -12,7 +15,15 @@ constexpr std::size_t longest_small_body = std::size_t{256} << 10;
 
 }  // namespace
 
+admission::Rejection over_max_body(const policy::Route& route) {
+  log::report(log::PeerProblem::body_size, "a request to the route {} was refused: its body is over max_body",
+              route.label);
+  return {413, fmt::format("A body on this route may be {} bytes at most.", route.max_body)};
+}
+
 admission::Rejection no_room_for_body() {
+  log::report(log::PeerProblem::body_size,
+              "a request was refused: its client's share of the memory for whole bodies is in use");
   return {503, "Too many large requests from this client are in progress. Retry when some have ended."};
 }
 
@@ -36,15 +47,23 @@ admission::Body BodyIntake::kind() const {
   return is_small ? admission::Body::small : admission::Body::large;
 }
 
+bool BodyIntake::exceeds_max_body() const {
+  const std::uint64_t known =
+      context_.exchange->request().content_length.value_or(arrived_ ? arrived_->size() : received_);
+  return known > context_.route->max_body;
+}
+
 bool BodyIntake::take_arrived() {
-  if (arrived_) context_.body.assign(*arrived_);
-  return arrived_.has_value();
+  if (!arrived_) return false;
+  context_.body.assign(*arrived_);
+  received_ = arrived_->size();
+  return true;
 }
 
 std::optional<admission::Rejection> BodyIntake::read_whole(std::size_t limit) {
-  limit_ = limit;
+  limit_ = context_.route != nullptr ? std::min<std::uint64_t>(limit, context_.route->max_body) : limit;
   const auto length = context_.exchange->request().content_length.value_or(0);
-  if (length > limit) return too_large();
+  if (length > limit_) return too_large();
   mode_ = Mode::reading_whole;
   context_.body.expect(length);
   context_.exchange->read_body();
@@ -59,9 +78,10 @@ void BodyIntake::read_ahead() {
 
 std::optional<admission::Rejection> BodyIntake::on_body(std::string_view bytes) {
   BodyBuffer& body = context_.body;
+  received_ += bytes.size();
   if (mode_ == Mode::reading_ahead) {
     body.append_ahead(context_.client_id(), bytes);
-    if (!body.may_read_ahead()) context_.exchange->pause_body();
+    if (!body.may_read_ahead() || exceeds_max_body()) context_.exchange->pause_body();
   }
   if (mode_ != Mode::reading_whole) return std::nullopt;
 
@@ -85,10 +105,15 @@ void BodyIntake::hand_to(Relay& relay) {
 
 void BodyIntake::clear() {
   mode_ = Mode::unread;
+  received_ = 0;
   early_trailers_.reset();
 }
 
 admission::Rejection BodyIntake::too_large() const {
+  if (context_.route != nullptr && limit_ == context_.route->max_body) return over_max_body(*context_.route);
+  log::report(log::PeerProblem::body_size,
+              "a request was refused: its route needs the whole body at once, and it is over {} MB",
+              limit_ >> 20);
   return {413,
           fmt::format("This route needs the whole body at once, so it may be {} MB at most.", limit_ >> 20)};
 }

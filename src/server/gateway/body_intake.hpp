@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -23,8 +24,10 @@ class BodyIntake {
   admission::Body kind() const;
   /// Puts the whole body in the buffer. False if it is not at hand.
   bool take_arrived();
-  /// Starts to read a body of at most `limit` bytes.
+  /// Starts to read a body of at most `limit` bytes, or the route's `max_body` if that is less.
   std::optional<admission::Rejection> read_whole(std::size_t limit);
+  /// Whether the body is already known to be longer than the route's `max_body`.
+  bool exceeds_max_body() const;
   /// Reads on while the request waits, since TCP reports a hang-up only after the bytes before it.
   void read_ahead();
 
@@ -46,9 +49,12 @@ class BodyIntake {
   Mode mode_ = Mode::unread;
   std::optional<std::string_view> arrived_;
   std::size_t limit_ = 0;
+  std::uint64_t received_ = 0;                   ///< As the client sent it, before any inflating.
   std::optional<http::Headers> early_trailers_;  ///< Set once a body that is read ahead has ended.
 };
 
+/// For a body that is longer than its route's `max_body`. Logs and counts it.
+admission::Rejection over_max_body(const policy::Route& route);
 /// For a client that has used up its share of the body budget.
 admission::Rejection no_room_for_body();
 

@@ -5,20 +5,15 @@
 #include <mutex>
 
 #include "base/log/log.hpp"
+#include "base/log/peer_problems.hpp"
 #include "base/text/ascii.hpp"
 #include "io/http/url.hpp"
+#include "server/gateway/header_rules.hpp"
 #include "server/responses/identity_headers.hpp"
 #include "server/responses/text.hpp"
 
 namespace penstock::gateway {
 namespace {
-
-/// CGI, and the frameworks that follow it, read `_` in a header's name as `-`.
-bool is_header_name(std::string_view name, std::string_view lower_case) {
-  return std::ranges::equal(name, lower_case, [](char given, char known) {
-    return (given == '_' ? '-' : text::to_lower(given)) == known;
-  });
-}
 
 bool is_forwarding_header(std::string_view name) {
   constexpr std::string_view prefix = "x-forwarded-";
@@ -134,6 +129,13 @@ void rewrite_location(const Context& context, http::Headers& response) {
   auto rest = below(upstream.url, upstream.base_path, *location);
   for (std::size_t i = 1; !rest && upstream.pool && i < upstream.pool->urls.size(); ++i)
     rest = below(upstream.pool->urls[i], upstream.base_path, *location);
+  // Such a server knows itself only by the `Host` that it is sent.
+  if (!rest && !upstream.headers.host.empty()) {
+    rest =
+        below((upstream.tls ? "https://" : "http://") + upstream.headers.host, upstream.base_path, *location);
+  } else if (!rest && !upstream.socket.empty() && !upstream.preserve_host) {
+    rest = below("http://localhost", "", *location);
+  }
   if (!rest) return;
   std::string path = std::string{stripped_prefix(context)}.append(*rest);
   if (!path.starts_with('/')) path.insert(0, "/");
@@ -149,6 +151,7 @@ void note_untrusted_forwarding(const ip::Address& peer) {
   static std::mutex mutex;
   static std::map<ip::Address, int> sightings;
 
+  log::count(log::PeerProblem::untrusted_proxy);
   if (warned.load(std::memory_order_relaxed)) return;
   const std::scoped_lock lock{mutex};
   if (sightings.size() > most_peers) sightings.clear();

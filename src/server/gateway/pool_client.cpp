@@ -8,6 +8,7 @@
 #include "base/ip/address.hpp"
 #include "base/log/log.hpp"
 #include "server/gateway/context.hpp"
+#include "server/gateway/header_rules.hpp"
 
 namespace penstock::gateway {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 std::vector<http::Url> server_urls(const policy::Pool& pool) {
   std::vector<http::Url> urls;
   for (const std::string& written : pool.urls) {
-    http::Url& url = urls.emplace_back(http::Url::parse(written).value());
+    http::Url& url = urls.emplace_back(http::Url::parse_upstream(written).value());
     url.target.erase(url.target.find_last_not_of('/') + 1);
   }
   return urls;
@@ -24,9 +25,15 @@ std::vector<http::Url> server_urls(const policy::Pool& pool) {
 std::vector<std::string> names_to_follow(const policy::Pool& pool) {
   std::vector<std::string> names;
   for (const http::Url& url : server_urls(pool)) {
-    if (pool.each_address && !ip::Address::parse(url.host)) names.push_back(url.host);
+    if (pool.each_address && url.socket.empty() && !ip::Address::parse(url.host)) names.push_back(url.host);
   }
   return names;
+}
+
+http::RequestHead health_request_of(const policy::Upstream& to) {
+  http::RequestHead head{.target = to.pool.value().health_path};
+  set_ruled_headers(to.headers, head);
+  return head;
 }
 
 void log_server_health(const std::string& pool, const std::string& server, bool healthy) {
@@ -44,18 +51,23 @@ std::shared_ptr<upstream::ServerPool> pool_of(const policy::Upstream& upstream, 
   // Requests that wait through a reload go to the pool's new servers. With another key it is another pool, so
   // that they never take their key to another provider.
   const policy::Upstream& owner = to.name == upstream.name ? upstream : to;
-  return upstream::ServerPool::shared_for(to.pool->name + "\n" +
-                                          (owner.key_file ? owner.key_file->path().string() : owner.api_key));
+  std::string identity =
+      to.pool->name + "\n" + (owner.key_file ? owner.key_file->path().string() : owner.api_key);
+  for (const auto& [name, value] : owner.headers.set) {
+    if (policy::suggests_secret(name)) identity.append("\n").append(value);
+  }
+  return upstream::ServerPool::shared_for(identity);
 }
 
 PoolClient::PoolClient(const WorkerState& worker, std::shared_ptr<upstream::ServerPool> pool,
-                       const policy::Pool& settings, http::ClientOptions options)
+                       const policy::Upstream& to, http::ClientOptions options)
     : loop_(worker.loop),
       pool_(std::move(pool)),
       options_(std::move(options)),
       monitor_(loop_, pool_,
-               {names_to_follow(settings), settings.health_path,
-                std::chrono::ceil<net::Millis>(settings.health_period), options_}) {
+               {names_to_follow(to.pool.value()), health_request_of(to),
+                std::chrono::ceil<net::Millis>(to.pool.value().health_period), options_}) {
+  const policy::Pool& settings = to.pool.value();
   pool_->configure({.name = settings.name,
                     .urls = server_urls(settings),
                     .concurrency = settings.concurrency,

@@ -18,8 +18,9 @@ std::shared_ptr<upstream::ServerPool> pool_of(const policy::Upstream& upstream, 
 /// One worker's connections to the servers of one pool. Making one puts the pool's settings into effect.
 class PoolClient {
  public:
+  /// `to` must have a pool.
   PoolClient(const WorkerState& worker, std::shared_ptr<upstream::ServerPool> pool,
-             const policy::Pool& settings, http::ClientOptions options);
+             const policy::Upstream& to, http::ClientOptions options);
 
   upstream::ServerPool& pool() { return *pool_; }
   /// The client may be destroyed, with its calls, once nothing else keeps `server`.

@@ -56,6 +56,9 @@ class Relay final : http::CallObserver {
   void send(std::optional<std::string_view> body);
   /// Gives up waiting for a whole body, and sends what has come as the start of a stream.
   void stream_collected();
+  void pass_body(std::string_view bytes);
+  /// Ends a request whose body has grown past `max_body`. The upstream never sees that body end.
+  void refuse_long_body();
   bool try_another_server(const http::Failure& failure);
   void turn_away(const upstream::Refusal& refusal);
   bool must_keep_slot() const;
@@ -77,6 +80,7 @@ class Relay final : http::CallObserver {
   bool collecting_ = false;  ///< The client's body goes into `body_`, and nothing is sent until it is whole.
   /// Runs while a body of unknown length is collected.
   std::unique_ptr<net::Timer> collect_timer_;
+  std::uint64_t received_ = 0;  ///< Of the client's body.
   bool body_was_parsed_ = false;
   bool only_keeps_slot_ = false;
   std::string body_;                     ///< Also kept while another server of a pool may need it.

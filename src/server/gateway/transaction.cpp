@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/check/contain.hpp"
+#include "base/log/peer_problems.hpp"
 #include "server/responses/cors.hpp"
 #include "server/responses/identity_headers.hpp"
 
@@ -45,6 +46,8 @@ Transaction::Next Transaction::start() {
     if (responses::allow_preflight(*cors, exchange.request(), allowed.headers)) {
       context_.reply(std::move(allowed));
     } else {
+      log::report(log::PeerProblem::origin,
+                  "a preflight was refused: cors.origins does not list its page's origin");
       context_.reject({403, "Pages from this origin may not call this service."});
     }
     return end();
@@ -112,7 +115,11 @@ Transaction::Next Transaction::read_body() {
   if (intake_.take_arrived()) return end_body();
   const bool may_be_metered =
       context_.upstream != nullptr ? is_provider(context_.upstream) : context_.config->has_provider();
-  auto rejection = intake_.read_whole(may_be_metered ? BodyBuffer::max_metered : BodyBuffer::max_plain);
+  // A route that states its own bound may buffer as much as a call to a provider.
+  const policy::Route* route = context_.route;
+  const bool states_bound = route != nullptr && route->buffer && route->max_body != policy::Route::any_size;
+  auto rejection =
+      intake_.read_whole(may_be_metered || states_bound ? BodyBuffer::max_metered : BodyBuffer::max_plain);
   return rejection ? Next{context_.admission.on_failed(std::move(*rejection))} : std::nullopt;
 }
 
@@ -139,7 +146,9 @@ Transaction::Next Transaction::size() {
   admission::Admission& admission = context_.admission;
   router_.stop();
   if (context_.upstream == nullptr) return admission.on_failed({404, "This path's route has no upstream."});
-  if (context_.upstream->buffer && !context_.exchange->request().content_length && !context_.body.whole())
+  if (!admission.permit() && intake_.exceeds_max_body())
+    return admission.on_failed(over_max_body(*context_.route));
+  if (context_.route->buffer && !context_.exchange->request().content_length && !context_.body.whole())
     return admission.on_body_needed();
   if (!is_provider(context_.upstream)) {
     context_.metering.reset();

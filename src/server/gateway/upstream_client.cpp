@@ -9,6 +9,7 @@
 #include "base/log/log.hpp"
 #include "llm/model_alias.hpp"
 #include "server/gateway/context.hpp"
+#include "server/gateway/header_rules.hpp"
 #include "server/gateway/provider_credentials.hpp"
 #include "server/gateway/provider_request.hpp"
 #include "upstream/inflating_call.hpp"
@@ -59,7 +60,7 @@ std::shared_ptr<upstream::Pacer> pacer_of(const policy::Upstream& upstream, bool
   if (!pacing) return nullptr;
   const auto key_of = [](const policy::Upstream& server) {
     // A key that is renewed is still the same account's, so it is known by its file.
-    return upstream::key_identity(server.host, server.port,
+    return upstream::key_identity(server.socket.empty() ? server.host : server.socket, server.port,
                                   server.key_file ? server.key_file->path().string() : server.api_key);
   };
   std::vector<std::string> keys{key_of(upstream)};
@@ -90,11 +91,13 @@ UpstreamClient::UpstreamClient(const WorkerState& worker, const policy::Upstream
     const policy::Upstream& server = upstream_at(i);
     const http::ClientOptions options{.tls = config.tls_of(server),
                                       .connect_timeout = to_millis(server.connect_timeout)};
-    clients_.emplace_back(loop_, http::Url{.tls = server.tls, .host = server.host, .port = server.port},
-                          options);
-    pools_.push_back(
-        server.pool ? std::make_unique<PoolClient>(worker, pool_of(upstream, server), *server.pool, options)
-                    : nullptr);
+    clients_.emplace_back(
+        loop_,
+        http::Url{.tls = server.tls, .host = server.host, .port = server.port, .socket = server.socket},
+        options);
+    pools_.push_back(server.pool
+                         ? std::make_unique<PoolClient>(worker, pool_of(upstream, server), server, options)
+                         : nullptr);
   }
 }
 
@@ -164,8 +167,11 @@ http::Call& UpstreamClient::attempt(Context& context, std::size_t index, upstrea
   const std::string_view key = context.upstream_key.text;
   const upstream::Meter* meter = context.metering ? context.metering->meter() : nullptr;
   const llm::Request* stream = meter != nullptr && meter->request().stream ? &meter->request() : nullptr;
-  if (slot == nullptr) return send_to({clients_[index], to.base_path, stream}, to, key, head, body, observer);
-  const Origin origin{pools_[index]->client_of(*slot), slot->server()->url.target, stream};
+  if (slot == nullptr)
+    return send_to({clients_[index], to.base_path, stream, context.route->timeout}, to, key, head, body,
+                   observer);
+  const Origin origin{pools_[index]->client_of(*slot), slot->server()->url.target, stream,
+                      context.route->timeout};
   const upstream::ServerCall::Options options{
       .is_llm = upstream_.is_provider(), .has_body = body == nullptr, .body_length = head.content_length};
   return context.server_call.start(std::move(*slot), options, observer,
@@ -188,8 +194,10 @@ http::Call& UpstreamClient::send_to(Origin origin, const policy::Upstream& to, s
                                     http::CallObserver& observer) {
   if (!to.preserve_host) head.authority.clear();
   if (!origin.base_path.empty() && head.target != "*") head.target.insert(0, origin.base_path);
+  remove_ruled_headers(to.headers, head.headers);
   if (!key.empty()) replace_key(head, to, key);
-  const http::CallOptions options{.timeout = to_millis(to.timeout)};
+  set_ruled_headers(to.headers, head);
+  const http::CallOptions options{.timeout = to_millis(origin.timeout.value_or(to.timeout))};
   if (origin.stream != nullptr && body != nullptr) {
     const bool may_retry =
         upstream_.pacing && (upstream_.pacing->retries > 0 || !upstream_.fallbacks.empty());

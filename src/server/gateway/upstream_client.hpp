@@ -58,6 +58,7 @@ class UpstreamClient {
     http::Client& client;
     const std::string& base_path;
     const llm::Request* stream = nullptr;  ///< Set if the attempt is a streamed call to a model.
+    std::optional<core::Micros> timeout;   ///< In place of the upstream's.
   };
 
   upstream::PacedCall::Options queue_options(const Context& context) const;

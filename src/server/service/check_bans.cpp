@@ -15,14 +15,18 @@ bool holds_trusted_proxy(const policy::Policy& policy, const bans::Target& targe
 
 }  // namespace
 
-std::optional<bans::Refusal> find_barred_key(ServiceContext& context,
-                                             std::span<const engine::Charge> charges) {
+std::optional<bans::Refusal> find_barred_key(ServiceContext& context, std::span<const engine::Charge> charges,
+                                             std::span<const ip::Address> clients) {
   bans::List& list = context.bans();
   if (!list.has_addresses() && !list.has_tenants()) return std::nullopt;
   const core::Micros now = context.now().wall;
   for (const engine::Charge& charge : charges) {
-    const auto target = charge.limit->shadow ? std::nullopt : bans::Target::of_key(charge.key);
-    if (!target || holds_trusted_proxy(context.policy(), *target)) continue;
+    auto target = charge.limit->shadow ? std::nullopt : bans::Target::of_key(charge.key);
+    if (!target) continue;
+    const auto client = std::ranges::find_if(
+        clients, [&](const ip::Address& each) { return target->network.contains(each); });
+    if (client != clients.end()) target->network = {*client};
+    if (holds_trusted_proxy(context.policy(), *target)) continue;
     const auto refusal =
         target->is_tenant() ? list.find(target->tenant, now) : list.find(target->network.network, now);
     if (!refusal) continue;

@@ -11,8 +11,9 @@
 namespace penstock::service {
 
 /// The ban or block of one of the keys, if there is any. The check must then be refused with no charge.
-std::optional<bans::Refusal> find_barred_key(ServiceContext& context,
-                                             std::span<const engine::Charge> charges);
+/// A key that is a network stands for the one of `clients` that is in it, since a block may be narrower.
+std::optional<bans::Refusal> find_barred_key(ServiceContext& context, std::span<const engine::Charge> charges,
+                                             std::span<const ip::Address> clients);
 
 /// Bans the keys that have earned it by this verdict.
 void ban_spent_keys(ServiceContext& context, const engine::Verdict& verdict);

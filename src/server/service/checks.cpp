@@ -28,19 +28,20 @@ void respond_barred(http::Exchange& exchange, const bans::Refusal& refusal) {
 
 }  // namespace
 
-std::span<engine::Charge> charges_for(ServiceContext& context, const policy::Check& check,
-                                      const Costs& costs) {
+const policy::Match& match_for(ServiceContext& context, const policy::Check& check, const Costs& costs) {
   const policy::Match& match = context.evaluator().check(check);
   if (match.status == policy::Status::unavailable) throw CheckUnavailable{std::string{match.problem}};
   if (match.status != policy::Status::ok) throw std::invalid_argument(std::string{match.problem});
   costs.apply_to(match.charges);
-  return match.charges;
+  return match;
 }
 
 void Checks::check(http::Exchange& exchange, std::string_view body) {
   const CheckBody parsed = reader_.read_check(body);
-  const std::span<engine::Charge> charges = charges_for(context_, parsed.check, parsed.costs);
-  if (const auto refusal = find_barred_key(context_, charges)) return respond_barred(exchange, *refusal);
+  const policy::Match& match = match_for(context_, parsed.check, parsed.costs);
+  const std::span<engine::Charge> charges = match.charges;
+  if (const auto refusal = find_barred_key(context_, charges, {&match.client, 1}))
+    return respond_barred(exchange, *refusal);
   for (engine::Charge& charge : charges) charge.hold = parsed.hold.has_value();
   when_decided(
       context_, exchange,

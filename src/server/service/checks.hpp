@@ -18,9 +18,8 @@ struct CheckUnavailable : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-/// The charges of a check, valid until the evaluator's next call. Throws std::invalid_argument.
-std::span<engine::Charge> charges_for(ServiceContext& context, const policy::Check& check,
-                                      const Costs& costs);
+/// The match of a check, with its costs, valid until the evaluator's next call. Throws std::invalid_argument.
+const policy::Match& match_for(ServiceContext& context, const policy::Check& check, const Costs& costs);
 
 /// Serves `/v1/check`, `/v1/settle` and `/v1/release`. Each throws std::invalid_argument for an invalid
 /// body, before it has charged anything or responded.

@@ -58,8 +58,9 @@ void Commands::check(resp::Arguments arguments) {
     }
     Costs costs;
     if (arguments.size() == 4) costs.set_all(Costs::Amount::parse(arguments[3]));
-    const auto charges = charges_for(context_, {.limits = names_, .key = arguments[2]}, costs);
-    if (const auto refusal = find_barred_key(context_, charges)) {
+    const policy::Match& match = match_for(context_, {.limits = names_, .key = arguments[2]}, costs);
+    const auto charges = match.charges;
+    if (const auto refusal = find_barred_key(context_, charges, {&match.client, 1})) {
       responses::Text decision;
       write_barred_members(decision << "{", *refusal);
       outbox_.reply().bulk((decision << "}").view());

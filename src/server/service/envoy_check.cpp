@@ -34,6 +34,7 @@ std::span<const engine::Charge> EnvoyCheck::read(const wire::RateLimitRequest& r
   policy_ = &context.policy();
   descriptor_count_ = 0;
   hits_.clear();
+  clients_.clear();
   overrides_.clear();
   keys_.clear();
 
@@ -92,7 +93,9 @@ void EnvoyCheck::add_named_hits(LimitHit hit, ServiceContext& context) {
   costs.set_all({.units = hit.cost, .dollars = std::min(hit.cost, core::Cost{1})});
   costs.set(engine::Unit::usd, {});
   const bool states_cost = hit.may_be_late;
-  for (const engine::Charge& charge : charges_for(context, check, costs)) {
+  const policy::Match& match = match_for(context, check, costs);
+  clients_.push_back(match.client);
+  for (const engine::Charge& charge : match.charges) {
     hit.may_be_late = states_cost && charge.limit->unit != engine::Unit::requests &&
                       charge.limit->hold != engine::Hold::ceiling;
     hit.name = charge.limit->name;

@@ -27,6 +27,8 @@ class EnvoyCheck {
 
   /// Throws std::invalid_argument.
   std::span<const engine::Charge> read(const wire::RateLimitRequest& request, ServiceContext& context);
+  /// The addresses that the descriptors of Penstock's own domain name.
+  std::span<const ip::Address> clients() const { return clients_; }
   /// Fills in an empty response, and gives the charges back if the request's quotas refuse it.
   /// Otherwise the permit ends with the refunds that the request asked for.
   void write_response(engine::Permit& permit, core::Instant now, wire::RateLimitResponse& response) const;
@@ -75,6 +77,7 @@ class EnvoyCheck {
   const policy::Policy* policy_ = nullptr;
   std::size_t descriptor_count_ = 0;
   std::vector<LimitHit> hits_;
+  std::vector<ip::Address> clients_;
   std::vector<engine::Charge> charges_;
   std::vector<core::Cost> refunds_;  ///< One per charge.
   std::deque<engine::Limit> overrides_;

@@ -101,7 +101,8 @@ void EnvoyService::decide(http::Exchange& exchange, Encoding encoding) {
   const std::span<const engine::Charge> charges = reuse_or_make(check_).read(*request_, context_);
   // The limits of a descriptor file cannot ban, and their keys name no address or tenant.
   const bool has_own_limits = request_->domain() == policy::own_domain;
-  if (const auto refusal = has_own_limits ? find_barred_key(context_, charges) : std::nullopt) {
+  if (const auto refusal =
+          has_own_limits ? find_barred_key(context_, charges, check_->clients()) : std::nullopt) {
     response_->Clear();
     response_->set_overall_code(wire::RateLimitResponse::OVER_LIMIT);
     for (int i = 0; i < request_->descriptors_size(); ++i)

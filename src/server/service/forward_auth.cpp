@@ -200,6 +200,12 @@ void ForwardAuth::handle(http::Exchange& exchange, Dialect dialect) {
                 exchange.peer().address.text().view(), need);
     return reject(exchange, dialect, {400, need});
   }
+  if (context_.policy().client_address.header.empty() &&
+      !exchange.request().headers.contains("X-Forwarded-For")) {
+    log::report(log::PeerProblem::client_address,
+                "the proxy {} asks forward auth with no X-Forwarded-For, so all its clients count as one",
+                exchange.peer().address.text().view());
+  }
   if (context_.policy().cors && responses::is_preflight(request->method, exchange.request().headers))
     return answer_preflight(exchange, dialect, *request);
   subrequests_.take(*this).begin(exchange, dialect, *request);
@@ -221,8 +227,11 @@ admission::Rejection ForwardAuth::unenforceable(std::string_view need) {
 // the gateway, it needs no credentials and costs nothing.
 void ForwardAuth::answer_preflight(http::Exchange& exchange, Dialect dialect,
                                    const policy::Request& request) {
-  if (!context_.policy().cors->allows(*exchange.request().headers.find("origin")))
+  if (!context_.policy().cors->allows(*exchange.request().headers.find("origin"))) {
+    log::report(log::PeerProblem::origin,
+                "a preflight was refused: cors.origins does not list its page's origin");
     return reject(exchange, dialect, {403, "Pages from this origin may not call this service."});
+  }
   const policy::Match& match = context_.evaluator().evaluate(request, context_.now());
   if (match.status == policy::Status::forbidden || match.status == policy::Status::bad_request)
     return reject(exchange, dialect, {static_cast<int>(match.status), std::string{match.problem}});

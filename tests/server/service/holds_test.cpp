@@ -21,7 +21,7 @@ class HoldsOfTwoWorkers : public testing::Test {
 
   std::unique_ptr<PendingCheck> ask(double cost) {
     const std::array<std::string_view, 1> names{"tokens"};
-    const auto charges = charges_for(harness.context, {.limits = names, .key = "a"}, costing(cost));
+    const auto charges = match_for(harness.context, {.limits = names, .key = "a"}, costing(cost)).charges;
     charges.front().hold = true;
     return harness.context.acquire(charges, {});
   }
