@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policy/config/request_rules.hpp"
 #include "policy/config/sections.hpp"
 #include "policy/rules/path.hpp"
 
@@ -74,6 +75,7 @@ class RouteReader {
     if (fields["wait"]) route.wait_for_holds = {};
     route.priority = fields["priority"].choice<core::Priority>(core::priority_names);
     route.strip_segments = read_stripped_segments(fields["strip_prefix"], route.path);
+    read_relay_settings(fields, route);
     return route;
   }
 
