@@ -40,15 +40,18 @@ engine::Cost cost_under(const engine::Limit& limit, const llm::Tokens& tokens, c
   }
 }
 
-Meter::Meter(const llm::Request& request, const Destination& destination, std::string_view tenant,
+Meter::Meter(const llm::Request& request, const Destination& destination, engine::Usage& usage,
              OutputEstimates& estimates)
     : request_(request),
       estimates_(estimates),
       pricer_(request, destination, estimates),
-      average_output_(estimates.of(tenant, destination.model)),
+      average_output_(estimates.of(usage.tenant, destination.model)),
       likely_(tokens_with_output(std::min(average_output_.get(), pricer_.longest_output()))),
       capped_(tokens_with_output(pricer_.output_cap().value_or(average_output_.get()))),
-      usage_{.tenant = std::string{tenant}, .model = std::string{destination.model}, .requests = 1} {}
+      usage_(usage) {
+  usage_.model = destination.model;
+  usage_.requests = 1;
+}
 
 llm::Tokens Meter::tokens_with_output(std::int64_t each_choice) const {
   return {.input = request_.likely_input, .output = capped_total(request_.choices, each_choice)};
@@ -154,6 +157,7 @@ void Meter::never_received() {
 void Meter::on_response_head(int status, bool is_event_stream) {
   check::invariant(step_ == Step::admitted, "an admitted call has at most one response");
   step_ = Step::reading;
+  usage_.status = status;
   stage_ = status / 100 == 2 ? Stage::responding : Stage::refused;
   if (stage_ == Stage::responding && is_event_stream) {
     reader_ =
@@ -244,6 +248,7 @@ engine::Completion Meter::settle(core::Micros open_for) {
     const bool is_exact = booking.fate == Fate::reported && unpriced_.empty();
     record(booking.tokens, booking.cost.usd, is_exact ? Basis::reported : Basis::estimated);
   }
+  usage_.duration = std::max(usage_.duration, open_for);
   permit.usage() = usage_;
   return permit.settle();
 }

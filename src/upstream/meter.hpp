@@ -19,7 +19,7 @@ engine::Cost cost_under(const engine::Limit& limit, const llm::Tokens& tokens, c
 
 /// Holds the cost of an LLM call, reads its response, and settles it exactly once.
 ///
-///   Meter meter{request, destination, tenant, estimates};
+///   Meter meter{request, destination, usage, estimates};
 ///   if (auto why = meter.hold(charges)) refuse(*why);
 ///   permit = engine.acquire(charges, {.usage = &meter.usage()}, listener);
 ///   meter.admitted(permit);  meter.sent();  meter.on_response_head(status, is_event_stream);
@@ -28,18 +28,14 @@ engine::Cost cost_under(const engine::Limit& limit, const llm::Tokens& tokens, c
 /// The sequence may stop at any step: `settle`, or the destructor, charges for how far the call got.
 class Meter {
  public:
-  /// `request` and `estimates` outlive the meter.
-  Meter(const llm::Request& request, const Destination& destination, std::string_view tenant,
+  /// `usage` says whom the call is booked to, and the meter fills in its model and figures. It outlives the
+  /// meter, as `request` and `estimates` do.
+  Meter(const llm::Request& request, const Destination& destination, engine::Usage& usage,
         OutputEstimates& estimates);
   Meter(const Meter&) = delete;
   Meter& operator=(const Meter&) = delete;
   ~Meter() { settle(); }
 
-  /// Before `hold`: whom the call is booked to, besides its tenant.
-  void book_to(std::string_view team, std::string_view key_id) {
-    usage_.team = team;
-    usage_.key_id = key_id;
-  }
   /// Before `hold`: the call may go there instead, so the dearer of the two is held.
   void may_fall_back_to(const Destination& destination);
   /// Makes each token and dollar charge a hold of the right size, and leaves the others. If a dollar
@@ -112,7 +108,7 @@ class Meter {
   bool holds_worst_case_ = false;
   bool under_ceiling_ = false;
 
-  engine::Usage usage_;
+  engine::Usage& usage_;
   std::string unpriced_;
   engine::Permit* permit_ = nullptr;
   std::bitset<engine::max_charges> waived_;

@@ -26,7 +26,7 @@ class MeterTest : public testing::Test, engine::Driver, engine::PermitListener {
         : request(llm::read_request(
               {endpoint}, R"({"model":"m","prompt":")" + std::string(400, 'a') + '"' + fields + "}")),
           prices(test.price_list()),
-          meter(request, {&prices, llm::Api::openai, request.model}, "acme", test.estimates_) {
+          meter(request, {&prices, llm::Api::openai, request.model}, usage, test.estimates_) {
       auto charges = test.charges();
       unbounded = meter.hold(charges);
       if (unbounded) return;
@@ -54,6 +54,7 @@ class MeterTest : public testing::Test, engine::Driver, engine::PermitListener {
     llm::Request request;
     llm::PriceList prices;
     engine::Permit permit;
+    engine::Usage usage{.tenant = "acme"};
     Meter meter;
     std::optional<std::string> unbounded;
   };

@@ -27,7 +27,7 @@ class Tenant final : engine::Driver {
     /// `on_verdict` is called as an event of the clock's.
     Call(Tenant& tenant, llm::Request asked, std::function<void(Call&)> on_verdict = {})
         : request(std::move(asked)),
-          meter(request, {&tenant.prices, api_of(request), request.model, tenant.provider}, "acme",
+          meter(request, {&tenant.prices, api_of(request), request.model, tenant.provider}, usage,
                 tenant.estimates_),
           tenant_(tenant),
           on_verdict_(std::move(on_verdict)),
@@ -53,6 +53,7 @@ class Tenant final : engine::Driver {
 
     llm::Request request;
     engine::Permit permit;
+    engine::Usage usage{.tenant = "acme"};
     upstream::Meter meter;
     std::optional<std::string> unbounded;
 

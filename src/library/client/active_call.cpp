@@ -44,7 +44,7 @@ ActiveCall::ActiveCall(Provider& provider, const Job& job, OnEnd on_end)
       job_(job),
       on_end_(std::move(on_end)),
       request_(inspect_request(job.request)),
-      meter_(provider.meter(request_)) {
+      meter_(provider.meter(request_, usage_)) {
   if (!job.request.timeout) return;
   const core::Micros timeout =
       std::clamp<std::chrono::milliseconds>(*job.request.timeout, {}, std::chrono::days{366});

@@ -52,6 +52,7 @@ class ActiveCall final : http::CallObserver, engine::PermitListener {
   core::Micros deadline_ = core::never;
 
   engine::Permit permit_;
+  engine::Usage usage_;
   upstream::Meter meter_;
   std::shared_ptr<upstream::PacedCall> call_;
   std::optional<upstream::ProviderResponse> response_;

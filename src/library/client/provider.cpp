@@ -103,8 +103,9 @@ void Provider::close(net::Task closed) {
   shared_store_ ? shared_store_->close(std::move(closed)) : closed();
 }
 
-upstream::Meter Provider::meter(const llm::Request& request) {
-  return {request, {&settings_.prices, settings_.options.api, request.model, provider_id_}, {}, estimates_};
+upstream::Meter Provider::meter(const llm::Request& request, engine::Usage& usage) {
+  return {
+      request, {&settings_.prices, settings_.options.api, request.model, provider_id_}, usage, estimates_};
 }
 
 engine::Permit Provider::hold(upstream::Meter& meter, engine::PermitListener& listener) {

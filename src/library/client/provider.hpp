@@ -24,7 +24,7 @@ class Provider {
   net::Loop& loop() const { return loop_; }
   const Settings& settings() const { return settings_; }
 
-  upstream::Meter meter(const llm::Request& request);
+  upstream::Meter meter(const llm::Request& request, engine::Usage& usage);
   /// Holds the call's worst case under the budget, if there is one. Throws `ClientError` if that cost has no
   /// bound.
   engine::Permit hold(upstream::Meter& meter, engine::PermitListener& listener);

@@ -1,1 +1,1 @@
-penstock_library(ledger PUBLIC penstock::check penstock::engine)
+penstock_library(ledger PUBLIC penstock::check penstock::engine PRIVATE penstock::calendar penstock::text)

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <limits>
 
+#include "base/text/ascii.hpp"
+
 namespace penstock::ledger {
 namespace {
 
@@ -49,6 +51,12 @@ UsageRow row_of(core::Micros admitted_at, const engine::Usage& usage) {
                 .tags = usage.tags}};
   add(row.usage, usage);
   return row;
+}
+
+Tag take_tag(std::string_view& tags) {
+  std::string_view line = text::take_until(tags, '\n');
+  const std::string_view name = text::take_until(line, '=');
+  return {name, line};
 }
 
 }  // namespace penstock::ledger

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "limits/core/time.hpp"
 #include "limits/engine/usage.hpp"
@@ -41,6 +42,14 @@ struct UsageRow {
 
 /// The row that one call adds to, with only that call in it.
 UsageRow row_of(core::Micros admitted_at, const engine::Usage& usage);
+
+struct Tag {
+  std::string_view name;
+  std::string_view value;
+};
+
+/// Takes the first tag off `tags`, which has the form of `engine::Usage::tags`: `name=value`, one a line.
+Tag take_tag(std::string_view& tags);
 
 struct UsageQuery {
   std::chrono::sys_days first;

@@ -35,6 +35,7 @@ struct Match {
   std::string_view tenant;    ///< Empty if there is none.
   std::string_view team{};    ///< The same.
   std::string_view key_id{};  ///< Of the API key that was sent, if any.
+  std::string_view tags{};    ///< As in `engine::Usage`, if the upstream is a provider.
   const Plan* plan = nullptr;
   ModelAccess models{};  ///< For the gateway to apply, since only it knows which models a call can reach.
   /// The tenant was known by a key of Penstock's own, which means nothing to an upstream.

@@ -60,6 +60,13 @@ bool RequestFacts::holds(const Condition& condition) {
   return held;
 }
 
+std::string_view RequestFacts::value_if_readable(const Fact& fact) {
+  const Status before = status_;
+  const std::optional<std::string_view> found = value(fact);
+  status_ = before;
+  return found.value_or("");
+}
+
 void RequestFacts::require_body() {
   if (status_ == Status::ok) status_ = Status::needs_body;
 }

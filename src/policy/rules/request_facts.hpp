@@ -25,6 +25,8 @@ class RequestFacts final : public Facts {
   /// It lasts until the next look-up.
   std::string_view host() { return find(Fact{.kind = Fact::Kind::host}); }
   bool untrusted_forwarding() const { return untrusted_forwarding_; }
+  /// As `value`, but empty if the fact cannot be read, which leaves `status` as it is.
+  std::string_view value_if_readable(const Fact& fact);
   bool holds(const Condition& condition) override;
 
   /// `ok`, or why the values found so far cannot be relied on: `needs_body` or `bad_request`.

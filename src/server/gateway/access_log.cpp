@@ -7,6 +7,7 @@
 
 #include "base/text/byte_set.hpp"
 #include "limits/core/spelling.hpp"
+#include "server/responses/call_fields.hpp"
 #include "server/responses/json.hpp"
 
 namespace penstock::gateway {
@@ -76,7 +77,8 @@ void write_text_line(responses::Text& out, const AccessLog::Entry& entry) {
   out << " duration=" << core::format_seconds(entry.duration) << "\n";
 }
 
-void write_json_line(responses::Text& out, const AccessLog::Entry& entry) {
+/// Leaves the object open.
+void begin_json_line(responses::Text& out, const AccessLog::Entry& entry) {
   const http::RequestHead& request = entry.request;
   const auto member = [&](http::Header field) {
     if (!field.value.empty()) write_string(out << ",\"" << field.name << "\":", field.value);
@@ -91,7 +93,7 @@ void write_json_line(responses::Text& out, const AccessLog::Entry& entry) {
       << static_cast<std::int64_t>(entry.bytes);
   member({"user_agent", request.headers.find("user-agent").value_or("")});
   for (const http::Header detail : limiter_details(entry)) member(detail);
-  out << R"(,"duration":)" << core::format_seconds(entry.duration) << "}\n";
+  out << R"(,"duration":)" << core::format_seconds(entry.duration);
 }
 
 files::File open_for_appending(const std::filesystem::path& file) {
@@ -115,10 +117,31 @@ AccessLog::~AccessLog() {
 
 void AccessLog::write(const Entry& entry) {
   responses::Text line;
-  (format_ == log::Format::json ? write_json_line : write_text_line)(line, entry);
+  if (format_ == log::Format::json) {
+    begin_json_line(line, entry);
+    line << "}\n";
+  } else {
+    write_text_line(line, entry);
+  }
+  append(line.view());
+}
+
+void AccessLog::begin_call_line(const Entry& entry, std::string& line) {
+  responses::Text begun;
+  begin_json_line(begun, entry);
+  line = begun.view();
+}
+
+void AccessLog::end_call_line(std::string_view line, const engine::Usage& usage) {
+  responses::Text whole;
+  responses::write_call_fields(whole << line, usage);
+  append((whole << "}\n").view());
+}
+
+void AccessLog::append(std::string_view line) {
   const std::scoped_lock lock{mutex_};
   if (backlog_.size() < max_backlog) {
-    backlog_.append(line.view());
+    backlog_.append(line);
   } else {
     ++dropped_;
   }

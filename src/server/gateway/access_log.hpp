@@ -10,6 +10,7 @@
 #include "base/ip/address.hpp"
 #include "base/log/log.hpp"
 #include "io/http/message.hpp"
+#include "limits/engine/usage.hpp"
 #include "limits/engine/verdict.hpp"
 
 namespace penstock::gateway {
@@ -43,7 +44,14 @@ class AccessLog {
 
   void write(const Entry& entry);
 
+  /// If so, the line of a call to a provider is written in two steps, since the call may be settled after its
+  /// client has gone.
+  bool shows_usage() const { return format_ == log::Format::json; }
+  static void begin_call_line(const Entry& entry, std::string& line);
+  void end_call_line(std::string_view line, const engine::Usage& usage);
+
  private:
+  void append(std::string_view line);
   void write_batches();
 
   log::Format format_;

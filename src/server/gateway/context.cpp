@@ -84,9 +84,18 @@ void Context::respond(int code, http::Headers& headers, std::string_view content
   release_exchange().respond(code, headers, content);
 }
 
+void Context::end_metering() {
+  metering->end_record();
+  metering.reset();
+  if (open_log_line_.empty()) return;
+  check::contain("writing the access log",
+                 [&] { config->access_log()->end_call_line(open_log_line_, usage); });
+  open_log_line_.clear();
+}
+
 void Context::clear() {
   if (paced) end_paced_call(*this);
-  metering.reset();
+  if (metering) end_metering();
   admission.reset();
   call.reset();
   if (!model_edits.empty()) model_edits.clear();
@@ -108,18 +117,23 @@ http::Exchange& Context::release_exchange() {
   if (AccessLog* log = config->access_log()) {
     // A line that cannot be written must not keep the exchange from ending.
     check::contain("writing the access log", [&] {
-      log->write({.request = exchange->request(),
-                  .id = exchange->id(),
-                  .client = client,
-                  .tenant = tenant,
-                  .team = team,
-                  .route = route != nullptr ? std::string_view{route->label} : "",
-                  .verdict = verdict(),
-                  .status = status,
-                  .cause = cause(),
-                  .bytes = bytes_sent,
-                  .wall = arrived.wall,
-                  .duration = worker.engine.now().steady - arrived.steady});
+      const AccessLog::Entry entry{.request = exchange->request(),
+                                   .id = exchange->id(),
+                                   .client = client,
+                                   .tenant = tenant,
+                                   .team = team,
+                                   .route = route != nullptr ? std::string_view{route->label} : "",
+                                   .verdict = verdict(),
+                                   .status = status,
+                                   .cause = cause(),
+                                   .bytes = bytes_sent,
+                                   .wall = arrived.wall,
+                                   .duration = worker.engine.now().steady - arrived.steady};
+      if (metering && metering->is_admitted() && log->shows_usage()) {
+        AccessLog::begin_call_line(entry, open_log_line_);
+      } else {
+        log->write(entry);
+      }
     });
   }
   return *std::exchange(exchange, nullptr);

@@ -101,6 +101,8 @@ struct Context {
   std::optional<ParsedCall> call;  ///< Set once the body of a call to a model has been read.
   ModelEdits model_edits;          ///< Filled only for a large body.
 
+  engine::Usage usage;  ///< Of a call to a provider.
+
   admission::Admission admission;
   std::unique_ptr<Metering> metering;          ///< Null for a plain request.
   upstream::ServerCall server_call;            ///< In use during an attempt at a server of a pool.
@@ -111,6 +113,9 @@ struct Context {
 
  private:
   void respond(int code, http::Headers& headers, std::string_view content);
+  void end_metering();
+
+  std::string open_log_line_;  ///< A call's line in the access log, until its cost is known.
 };
 
 }  // namespace penstock::gateway

@@ -84,6 +84,15 @@ std::optional<admission::Rejection> check_model_access(const llm::Request& reque
   return std::nullopt;
 }
 
+/// As OpenAI and most others, Anthropic, Azure and Bedrock give it.
+std::string_view provider_request_id(const http::Headers& headers) {
+  constexpr std::size_t longest_id = 128;
+  for (const std::string_view name : {"x-request-id", "request-id", "apim-request-id", "x-amzn-requestid"}) {
+    if (const auto id = headers.find(name)) return id->substr(0, longest_id);
+  }
+  return {};
+}
+
 /// Logs each gap once. Clients choose the names, so only so many are remembered.
 void warn_of_missing_price(std::string_view model, std::string_view part) {
   constexpr std::size_t max_warnings = 256;
@@ -98,7 +107,7 @@ void warn_of_missing_price(std::string_view model, std::string_view part) {
 
 }  // namespace
 
-Metering::Metering(Context& context) : context_(context) {
+Metering::Metering(Context& context) : context_(context), usage_(context.usage) {
   const http::RequestHead& head = context.exchange->request();
   target_ = llm::target_of(head.method, head.path());
   const bool has_odd_body = head.method != "POST" && head.has_body();
@@ -119,15 +128,42 @@ std::optional<admission::Rejection> Metering::hold(const policy::Match& match) {
   // Codex takes this status as the sign to use plain HTTP at once.
   if (is_responses_socket(context_.exchange->request()))
     return {{426, "Calls over a WebSocket cannot be metered. Use HTTP.", "websocket_not_supported"}};
-  team_ = match.team;
-  key_id_ = match.key_id;
+  start_record(match);
   if (is_metered(target_.endpoint)) return hold_call(match);
   if (target_.endpoint == llm::Endpoint::unknown && match.models.is_limited()) {
     return {{403, "Which model this endpoint uses cannot be told. " + match.models.describe(),
              "model_not_allowed"}};
   }
-  unmetered_ = {.tenant = context_.tenant, .requests = 1, .team = team_, .key_id = key_id_};
   return target_.endpoint == llm::Endpoint::unknown ? admit_uncountable(match) : std::nullopt;
+}
+
+/// Each text is assigned in place, so that it reuses the memory of an earlier call.
+void Metering::start_record(const policy::Match& match) {
+  usage_.tenant = context_.tenant;
+  usage_.team = match.team;
+  usage_.key_id = match.key_id;
+  usage_.tags = match.tags;
+  usage_.request_id = context_.exchange->id();
+  usage_.model.clear();
+  usage_.provider_request_id.clear();
+  usage_.requests = 1;
+  usage_.input_tokens = usage_.cached_input_tokens = usage_.cache_write_tokens = usage_.output_tokens = 0;
+  usage_.usd = {};
+  usage_.basis = engine::Basis::reported;
+  usage_.releasable = false;
+  usage_.status = 0;
+  usage_.duration = {};
+}
+
+void Metering::end_record() {
+  if (std::exchange(has_ended_, true)) return;
+  usage_.status = context_.status;
+  usage_.duration = context_.worker.engine.now().steady - context_.arrived.steady;
+  if (meter_ || !context_.permit()) return;
+  engine::Usage& recorded = context_.permit().usage();
+  recorded.provider_request_id = usage_.provider_request_id;
+  recorded.status = usage_.status;
+  recorded.duration = usage_.duration;
 }
 
 std::optional<admission::Rejection> Metering::hold_call(const policy::Match& match) {
@@ -158,9 +194,8 @@ void Metering::skip_full_fallbacks(const engine::Verdict& verdict, const policy:
 
 std::optional<std::string> Metering::hold_with_new_meter(const policy::Match& match) {
   const ParsedCall& call = *context_.call;
-  meter_.emplace(call.request, destination_of(*context_.upstream, call.request.model), context_.tenant,
+  meter_.emplace(call.request, destination_of(*context_.upstream, call.request.model), usage_,
                  context_.worker.output_estimates);
-  meter_->book_to(team_, key_id_);
   if (call.reachable) {
     for (const auto& choice : std::span{call.reachable->choices()}.subspan(1))
       meter_->may_fall_back_to(destination_of(*choice.upstream, choice.model));
@@ -189,7 +224,7 @@ std::optional<admission::Rejection> Metering::admit_uncountable(const policy::Ma
     const auto states_cost = [&](const policy::RouteLimit& named) {
       return named.index == policy::limit_of(charge).index && named.cost;
     };
-    if (limit.unit == engine::Unit::usd) unmetered_.usd = std::max(unmetered_.usd, as_money(charge.cost));
+    if (limit.unit == engine::Unit::usd) usage_.usd = std::max(usage_.usd, as_money(charge.cost));
     if (limit.unit == engine::Unit::requests || limit.shadow ||
         std::ranges::any_of(match.route->limits, states_cost)) {
       continue;
@@ -210,6 +245,7 @@ void Metering::describe(const engine::Verdict& verdict, http::Headers& headers) 
 }
 
 void Metering::admitted(http::RequestHead& outbound) {
+  is_admitted_ = true;
   outbound.headers.remove_if([&](http::Header field) {
     return text::equal_ignoring_case(field.name, "accept-encoding") || overrides_method(field.name) ||
            (meter_ && text::equal_ignoring_case(field.name, "content-encoding"));
@@ -229,6 +265,7 @@ void Metering::admitted(http::RequestHead& outbound) {
 void Metering::on_head(http::ResponseHead& head) {
   note_serving_model();
   response_.emplace(head, context_.upstream_key.text, meter_ ? &*meter_ : nullptr);
+  usage_.provider_request_id = provider_request_id(head.headers);
   // The provider's figures are for the whole account, so the tenant's own take their place.
   if (const engine::Verdict* verdict = context_.verdict(); verdict != nullptr && verdict->deciding) {
     head.headers.remove_if([](http::Header field) { return llm::is_quota_header(field.name); });
@@ -253,6 +290,7 @@ core::Micros Metering::read_on() const {
 }
 
 engine::Completion Metering::settle(bool may_have_arrived) {
+  end_record();
   if (!meter_) return context_.permit().settle();
   if (!response_) note_serving_model();
   if (!may_have_arrived && !response_) meter_->never_received();

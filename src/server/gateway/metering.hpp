@@ -36,7 +36,7 @@ class Metering {
   /// room under its own limits, and sizes the other charges again.
   void skip_full_fallbacks(const engine::Verdict& verdict, const policy::Match& match);
   /// After `hold`: what to record if the call is never settled.
-  const engine::Usage& usage() const { return meter_ ? meter_->usage() : unmetered_; }
+  const engine::Usage& usage() const { return usage_; }
   /// Null unless the endpoint is metered and `hold` has passed.
   const upstream::Meter* meter() const { return meter_ ? &*meter_ : nullptr; }
   /// The permit is admitted and `outbound` is about to leave.
@@ -58,8 +58,13 @@ class Metering {
   bool await_usage(net::Task on_settled);
   /// The request is being ended, so a background call is settled at its hold.
   void forgo_usage() { background_head_.reset(); }
+  /// Notes the call's status and duration for its record, unless `settle` has.
+  void end_record();
+  /// Whether `admitted` has been called, so that the call will have a record.
+  bool is_admitted() const { return is_admitted_; }
 
  private:
+  void start_record(const policy::Match& match);
   std::optional<admission::Rejection> hold_call(const policy::Match& match);
   /// Makes the meter. Returns as `Meter::hold` does.
   std::optional<std::string> hold_with_new_meter(const policy::Match& match);
@@ -72,15 +77,14 @@ class Metering {
   Context& context_;
   llm::Api dialect_;  ///< That of the client's SDK.
   llm::Target target_;
+  engine::Usage& usage_;  ///< The context's.
   std::optional<upstream::Meter> meter_;
-  // Copied, since the match's views may have ended by the time that fallbacks are skipped.
-  std::string team_;
-  std::string key_id_;
-  engine::Usage unmetered_;  ///< What to record if there is no meter.
   std::optional<upstream::ProviderResponse> response_;
   std::optional<http::RequestHead> background_head_;  ///< Of a `background` call, as it left.
   std::unique_ptr<BackgroundFetch> background_;
   core::Micros admitted_at_{};
+  bool is_admitted_ = false;
+  bool has_ended_ = false;
   bool origin_is_noted_ = false;
   bool failed_ = false;  ///< The response has an error status.
 };

@@ -249,6 +249,7 @@ void Relay::end_with(const http::Failure& failure) {
   if (try_another_server(failure)) return;
   context_.time_upstream();
   const int status = status_for(failure.cause);
+  context_.status = status;
   count_status(status);
   settle(failure.may_have_arrived);
   if (context_.exchange != nullptr)

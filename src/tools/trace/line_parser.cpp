@@ -36,6 +36,9 @@ void LineParser::add_line(std::uint64_t number, std::string_view line) {
     if (line.starts_with(w3c_header_start)) return read_w3c_header(line.substr(w3c_header_start.size()));
     if (line.empty() || line.starts_with('#')) return;
     if (w3c_columns_) return add_w3c(number, line);
+    // An export of call records is one JSON object, with each item of its list on a line of its own.
+    if (line == R"({"calls":[)" || line.starts_with(R"(],"next":)")) return;
+    if (line.starts_with('{') && line.ends_with("},")) line.remove_suffix(1);
     if (line.starts_with('{')) return add_json(number, line);
     // Quotes before the object may be those of an access log that ends with the request's body.
     const std::string_view object = object_after_prefix(line);
