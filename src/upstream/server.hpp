@@ -40,6 +40,7 @@ class Server {
   ServerHealth health_;
   core::Micros heard_at_{};      ///< Its last response, or when it ceased to be idle.
   core::Micros ask_store_at_{};  ///< Until then, its slots are left to the other nodes.
+  core::Micros latency_{};       ///< A moving mean of its times to a response.
   unsigned fleet_releases_ = 0;
 };
 

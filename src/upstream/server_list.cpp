@@ -116,8 +116,10 @@ std::vector<ServerStatus> ServerPool::status() {
   const Lock lock{mutex_};
   std::vector<ServerStatus> statuses;
   statuses.reserve(servers_.size());
-  for (const auto& server : servers_)
+  for (const auto& server : servers_) {
     statuses.push_back({server->name, server->health_.is_healthy(), server->in_flight_, limit_of(*server)});
+    if (server->latency_ > core::Micros{}) statuses.back().latency = server->latency_;
+  }
   return statuses;
 }
 

@@ -135,6 +135,10 @@ void ServerPool::record(Slot& slot, const AttemptResult& result, bool and_releas
   const bool was_served = result.kind == AttemptResult::Kind::served;
   server.health_.record(result, !was_served && may_eject());
   if (was_served) server.heard_at_ = result.now;
+  if (was_served || result.kind == AttemptResult::Kind::hung) {
+    const core::Micros time = std::max(result.now - result.sent_at, core::Micros{1});
+    server.latency_ += server.latency_ == core::Micros{} ? time : (time - server.latency_) / 16;
+  }
   if (slot.state_.adaptive) {
     server.adaptive_.on_response(result.now, result.now - result.sent_at, outcome_of(result.kind));
     slot.state_.responded = true;

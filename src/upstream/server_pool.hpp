@@ -31,6 +31,7 @@ struct ServerStatus {
   bool healthy = true;
   int in_flight = 0;
   std::optional<int> limit;
+  std::optional<core::Micros> latency{};  ///< Its usual time to a response, once it has been timed.
 };
 
 /// The servers of one upstream, shared by all threads: their health, and how many requests each has and may

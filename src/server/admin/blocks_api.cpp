@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/log/log.hpp"
-#include "server/admin/json.hpp"
+#include "server/admin/block_view.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -17,26 +17,6 @@ namespace {
 constexpr std::size_t max_listed_blocks = 1000;
 constexpr std::size_t max_reason_bytes = 500;
 constexpr std::array block_kinds{bans::Kind::block, bans::Kind::ban};
-
-json::object json_block(bans::Kind kind, const bans::Entry& entry) {
-  json::object shown{{"target", json_text(entry.target.to_string())},
-                     {"kind", name_of(kind)},
-                     {"since", calendar::time_text(entry.since)},
-                     {"until", nullptr},
-                     {"reason", json_text(entry.reason)}};
-  if (entry.until != core::never) shown["until"] = calendar::time_text(entry.until);
-  if (kind == bans::Kind::ban) {
-    shown["reason"] = json_text("over the limit " + entry.reason);
-    shown["limit"] = json_text(entry.reason);
-    shown["count"] = entry.count;
-  }
-  return shown;
-}
-
-bool covers(const bans::Target& outer, const bans::Target& inner) {
-  if (outer.is_tenant() || inner.is_tenant()) return outer == inner;
-  return outer.network.bits <= inner.network.bits && outer.network.contains(inner.network.network);
-}
 
 /// Blocks before bans, and the newest first. With `only`, those that cover it or that lie within it.
 Response list_blocks(bans::List& list, const std::optional<bans::Target>& only, core::Micros now) {
@@ -117,10 +97,16 @@ void add_block(bans::Records& records, const policy::Policy& policy, const bans:
   bans::List& list = records.list();
   if (list.counts().blocks >= bans::max_blocks && !list.table(bans::Kind::block).get(entry.target))
     throw ApiError{409, "There are too many blocks. Lift some, or block networks in place of addresses."};
-  records.block(entry, when_block_is_stored(respond, [entry] {
+  const std::optional<bans::Entry> earlier = list.table(bans::Kind::block).get(entry.target);
+  const json::value before =
+      earlier && earlier->until > entry.since ? json_block(bans::Kind::block, *earlier) : json::value{};
+  records.block(entry, when_block_is_stored(respond, [entry, before] {
                   log::info("{} is blocked: {}", entry.target.to_string(),
                             entry.reason.empty() ? "no reason was given" : entry.reason);
-                  return json_response(json_block(bans::Kind::block, entry), 201);
+                  const json::object made = json_block(bans::Kind::block, entry);
+                  return with_change(
+                      json_response(made, 201),
+                      {"block", entry.target.to_string(), json::serialize(before), json::serialize(made)});
                 }));
 }
 
@@ -139,7 +125,9 @@ void lift_block(bans::Records& records, const policy::Policy& policy, const bans
                    if (covers(entry.target, target))
                      remaining.push_back(json_block(bans::Kind::block, entry));
                  });
-                 return json_response({{"lifted", lifted}, {"still_blocked_by", std::move(remaining)}});
+                 return with_change(
+                     json_response({{"lifted", lifted}, {"still_blocked_by", std::move(remaining)}}),
+                     {"unblock", target.to_string(), json::serialize(lifted)});
                }));
 }
 

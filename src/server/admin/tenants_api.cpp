@@ -107,12 +107,25 @@ struct TenantRequest {
   ApiError unknown() const { return unknown_account({kind, name}); }
   json::object describe() const { return describe_account(registry, {kind, name}); }
 
-  void change(TenantRegistry::Edit edit, std::string what, std::function<Response()> make_response) const {
-    registry.change({kind, name}, std::move(edit), respond,
-                    [*this, what = std::move(what),
+  /// For the audit list: JSON, which is null if there is no such tenant or team.
+  std::string present_state() const {
+    return is_configured() || registry.has_record({kind, name}) ? json::serialize(describe()) : "null";
+  }
+
+  void change(TenantRegistry::Edit edit, std::string action, std::string detail,
+              std::function<Response()> make_response) const {
+    const auto made =
+        std::make_shared<Change>(Change{std::move(action), fmt::format("{}:{}", name_of(kind), name)});
+    const auto noting_edit = [*this, made, edit = std::move(edit)](std::optional<TenantRecord>& record) {
+      made->before = present_state();
+      edit(record);
+    };
+    registry.change({kind, name}, noting_edit, respond,
+                    [*this, made, detail = std::move(detail),
                      make_response = std::move(make_response)](std::optional<bool> replicated) {
-                      log::info("{} {}: {}", name_of(kind), name, what);
-                      respond(with_replicated(make_response(), replicated));
+                      log::info("{} {}: {}", name_of(kind), name, detail);
+                      made->after = present_state();
+                      respond(with_change(with_replicated(make_response(), replicated), *made));
                     });
   }
 
@@ -137,7 +150,7 @@ struct TenantRequest {
         throw std::invalid_argument{"A tenant that is not in the config needs a plan."};
       }
     };
-    change(edit, "set " + json::serialize(body), [*this] { return json_response(describe()); });
+    change(edit, "set", "set " + json::serialize(body), [*this] { return json_response(describe()); });
   }
 
   void remove() const {
@@ -150,7 +163,7 @@ struct TenantRequest {
         throw ApiError{409, "This team has members; move them first."};
       record.reset();
     };
-    change(edit, "run-time record removed", [] { return Response{.status = 204}; });
+    change(edit, "remove", "run-time record removed", [] { return Response{.status = 204}; });
   }
 
   static KeyRecord take_key(std::optional<TenantRecord>& record, const std::string& id) {
@@ -198,7 +211,8 @@ struct TenantRequest {
       }
       record->keys.push_back(*key);
     };
-    change(edit, fmt::format("key {} made{}", key->id(), replaced ? " in place of " + *replaced : ""),
+    change(edit, replaced ? "rotate key" : "create key",
+           fmt::format("key {} made{}", key->id(), replaced ? " in place of " + *replaced : ""),
            [*this, key, secret] {
              json::object shown = describe_api_key(registry, *key);
              shown["tenant"] = name;
@@ -208,7 +222,7 @@ struct TenantRequest {
   }
 
   void revoke_key(const std::string& id) const {
-    change([id](std::optional<TenantRecord>& record) { take_key(record, id); },
+    change([id](std::optional<TenantRecord>& record) { take_key(record, id); }, "revoke key",
            fmt::format("key {} revoked", id), [] { return Response{.status = 204}; });
   }
 };
