@@ -1,11 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <penstock/decision.hpp>
 #include <penstock/options.hpp>
 #include <type_traits>
+#include <utility>
 
 // Limiters with one limit. All are safe across threads. Constructors throw std::invalid_argument for
 // bad options, and the other calls for a negative cost.
+//
+// The `_async` calls return at once. The callback runs once, on a thread that all limiters share, so it must
+// not block. The permit that it gets never blocks either.
 namespace penstock {
 
 namespace detail {
@@ -19,7 +24,13 @@ class OneLimit {
 
   Decision try_acquire(std::string_view key, std::int64_t cost) const;
   Decision peek(std::string_view key, std::int64_t cost) const;
-  Permit acquire(std::string_view key, std::optional<Deadline> deadline, std::int64_t cost, bool hold) const;
+  Permit acquire(std::string_view key, const std::optional<Deadline>& deadline, std::int64_t cost,
+                 bool hold) const;
+  void acquire_async(std::string_view key, const std::optional<Deadline>& deadline, std::int64_t cost,
+                     bool hold, std::function<void(Permit)> callback) const;
+  void set_rate(const Rate& rate) const;
+  void set_capacity(std::int64_t capacity) const;
+  bool reset(std::string_view key) const;
   std::int64_t used(std::string_view key) const;
   std::size_t keys() const;
 
@@ -55,17 +66,35 @@ class BasicLimiter {
   Result try_acquire(std::int64_t cost = 1) { return detail::try_acquire<kind>(limit_, {}, cost); }
   /// Waits, in arrival order, until `cost` fits, then waits out any leaky bucket's delay. It refuses as soon
   /// as it knows that the cost will not fit by the deadline.
-  Result acquire(Deadline deadline = Deadline::forever(), std::int64_t cost = 1) {
+  Result acquire(const Deadline& deadline = Deadline::forever(), std::int64_t cost = 1) {
     return limit_.acquire({}, deadline, cost, false);
   }
+  void acquire_async(std::function<void(Result)> callback, const Deadline& deadline = Deadline::forever(),
+                     std::int64_t cost = 1) {
+    limit_.acquire_async({}, deadline, cost, false, std::move(callback));
+  }
   /// Takes a provisional `cost` for the permit to settle. It waits only if given a deadline.
-  [[nodiscard]] Permit hold(std::int64_t cost, std::optional<Deadline> deadline = {}) {
+  Permit hold(std::int64_t cost, const std::optional<Deadline>& deadline = {}) {
     return limit_.acquire({}, deadline, cost, true);
+  }
+  void hold_async(std::function<void(Permit)> callback, std::int64_t cost,
+                  const std::optional<Deadline>& deadline = {}) {
+    limit_.acquire_async({}, deadline, cost, true, std::move(callback));
   }
   /// Whether `cost` would pass. Nothing is taken.
   [[nodiscard]] Decision peek(std::int64_t cost = 1) const { return limit_.peek({}, cost); }
   /// The whole units in use: a leaky bucket's depth, or the requests in flight.
   [[nodiscard]] std::int64_t used() const { return limit_.used({}); }
+
+  /// These two apply from now on, also to those who wait. What has been used stays used.
+  void set_rate(const Rate& rate) { limit_.set_rate(rate); }
+  void set_capacity(std::int64_t capacity) { limit_.set_capacity(capacity); }
+  /// Forgets what has been used. False if a shared store could not be told.
+  bool reset()
+    requires(kind != Algorithm::concurrency)
+  {
+    return limit_.reset({});
+  }
 
  private:
   detail::OneLimit limit_;
@@ -96,16 +125,34 @@ class Keyed {
   Result try_acquire(std::string_view key, std::int64_t cost = 1) {
     return detail::try_acquire<Limit::algorithm>(limit_, key, cost);
   }
-  Result acquire(std::string_view key, Deadline deadline = Deadline::forever(), std::int64_t cost = 1) {
+  Result acquire(std::string_view key, const Deadline& deadline = Deadline::forever(),
+                 std::int64_t cost = 1) {
     return limit_.acquire(key, deadline, cost, false);
   }
-  [[nodiscard]] Permit hold(std::string_view key, std::int64_t cost, std::optional<Deadline> deadline = {}) {
+  void acquire_async(std::string_view key, std::function<void(Result)> callback,
+                     const Deadline& deadline = Deadline::forever(), std::int64_t cost = 1) {
+    limit_.acquire_async(key, deadline, cost, false, std::move(callback));
+  }
+  Permit hold(std::string_view key, std::int64_t cost, const std::optional<Deadline>& deadline = {}) {
     return limit_.acquire(key, deadline, cost, true);
+  }
+  void hold_async(std::string_view key, std::function<void(Permit)> callback, std::int64_t cost,
+                  const std::optional<Deadline>& deadline = {}) {
+    limit_.acquire_async(key, deadline, cost, true, std::move(callback));
   }
   [[nodiscard]] Decision peek(std::string_view key, std::int64_t cost = 1) const {
     return limit_.peek(key, cost);
   }
   [[nodiscard]] std::int64_t used(std::string_view key) const { return limit_.used(key); }
+
+  /// For every key.
+  void set_rate(const Rate& rate) { limit_.set_rate(rate); }
+  void set_capacity(std::int64_t capacity) { limit_.set_capacity(capacity); }
+  bool reset(std::string_view key)
+    requires(Limit::algorithm != Algorithm::concurrency)
+  {
+    return limit_.reset(key);
+  }
 
   /// The keys in this process's memory.
   [[nodiscard]] std::size_t size() const { return limit_.keys(); }

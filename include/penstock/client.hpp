@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <penstock/api.hpp>
+#include <penstock/log.hpp>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -166,6 +167,10 @@ struct ClientStatistics {
   std::string summary() const;
 };
 
+/// Gets a call's result once, on the client's own thread, so it must not block, nor destroy the client.
+/// `error` is null on success; otherwise `reply` is whatever had come. Both last only for the call.
+using ReplyCallback = std::function<void(const Reply& reply, const ClientError* error)>;
+
 /// Safe across threads. Calls throw `ClientError`, or their futures hold it.
 class Client {
  public:
@@ -177,13 +182,18 @@ class Client {
   /// Cancels the calls that are still open.
   ~Client();
 
-  Reply chat(const ChatRequest& request) { return chat_async(request).get(); }
+  Reply chat(const ChatRequest& request);
   std::future<Reply> chat_async(const ChatRequest& request);
+  void chat_async(const ChatRequest& request, ReplyCallback on_done);
   /// Calls `on_text` on this thread with each piece as it comes. If that throws, the call is cancelled.
   Reply chat_stream(const ChatRequest& request, const std::function<void(std::string_view)>& on_text);
+  /// Returns at once, and calls `on_text` on the client's own thread.
+  void chat_stream_async(const ChatRequest& request, std::function<void(std::string_view)> on_text,
+                         ReplyCallback on_done);
 
-  Reply post(const RawRequest& request) { return post_async(request).get(); }
+  Reply post(const RawRequest& request);
   std::future<Reply> post_async(const RawRequest& request);
+  void post_async(const RawRequest& request, ReplyCallback on_done);
 
   ClientStatistics statistics() const;
 

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <mutex>
 #include <penstock/calendar.hpp>
+#include <stop_token>
+#include <utility>
 
 namespace penstock {
 
@@ -57,7 +59,8 @@ class ManualClock final : public Clock {
   Reading reading_;
 };
 
-/// How long a caller will wait: a duration, a time point of any standard clock, or `forever()`.
+/// How long a caller will wait: a duration, a time point of any standard clock, or `forever()`. A stop token
+/// ends the wait sooner, as in `acquire(stop)` or `acquire({2s, stop})`.
 class Deadline {
  public:
   template <class Rep, class Period>
@@ -68,10 +71,14 @@ class Deadline {
       : wait_(
             saturated(Seconds{time.time_since_epoch()} - Seconds{StandardClock::now().time_since_epoch()})) {}
 
+  Deadline(std::stop_token stop) : Deadline(forever(), std::move(stop)) {}
+  Deadline(const Deadline& latest, std::stop_token stop) : wait_(latest.wait_), stop_(std::move(stop)) {}
+
   static Deadline forever() { return std::chrono::microseconds::max(); }
 
   /// The time that was left when the deadline was made.
   std::chrono::microseconds wait() const { return wait_; }
+  const std::stop_token& stop() const { return stop_; }
 
  private:
   using Seconds = std::chrono::duration<long double>;
@@ -82,6 +89,7 @@ class Deadline {
   }
 
   std::chrono::microseconds wait_;
+  std::stop_token stop_;
 };
 
 }  // namespace penstock

@@ -10,8 +10,11 @@
 namespace penstock {
 
 namespace detail {
-class BlockingRequest;
 class LimiterCore;
+class OpenRequest;
+struct EndRequest {
+  void operator()(OpenRequest* request) const;
+};
 }  // namespace detail
 
 /// The decision on one request. It is true when the request is allowed.
@@ -25,6 +28,8 @@ struct Decision {
   std::optional<std::chrono::microseconds> reset_after;
   /// How long a leaky bucket wants the request held before it goes on.
   std::chrono::microseconds delay{};
+  /// The deadline's stop token ended the wait. Nothing was taken.
+  bool cancelled = false;
 
   explicit operator bool() const { return allowed; }
 };
@@ -42,12 +47,18 @@ struct NamedCost {
 
 /// A decision that may still hold something: concurrency slots, or costs to be settled. Destroying it
 /// frees the slots and keeps the costs as held. It may change threads and outlive its limiter.
-class Permit : public Decision {
+class [[nodiscard]] Permit : public Decision {
  public:
   Permit();
   Permit(Permit&&) noexcept;
   Permit& operator=(Permit&&) noexcept;
   ~Permit();
+
+  explicit operator bool() const& { return allowed; }
+  [[deprecated("this permit ends before the work that it should guard: write `if (auto permit = ...)`")]]
+  explicit operator bool() const&& {
+    return allowed;
+  }
 
   /// Replaces the held cost of a single limit. If it is less, the difference is refunded. If it is more, the
   /// excess is charged even beyond the capacity, and later requests wait for it.
@@ -66,9 +77,14 @@ class Permit : public Decision {
 
  private:
   friend detail::LimiterCore;
-  std::unique_ptr<detail::BlockingRequest>
-      request_;  // Declared first, so that an assignment ends it before its limiter.
+  // Declared first, so that an assignment ends it before its limiter.
+  std::unique_ptr<detail::OpenRequest, detail::EndRequest> request_;
   std::shared_ptr<detail::LimiterCore> core_;
+};
+
+/// A permit that holds nothing, and so need not be kept.
+struct [[nodiscard]] Peek : Permit {
+  explicit operator bool() const { return allowed; }
 };
 
 }  // namespace penstock

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <penstock/decision.hpp>
 #include <penstock/options.hpp>
 
@@ -38,11 +39,24 @@ class Limiter {
   Permit try_acquire(std::string_view key, const Costs& costs = {});
   /// Waits, in arrival order, until the costs fit or the deadline comes, then waits out any leaky bucket's
   /// delay.
-  Permit acquire(std::string_view key, Deadline deadline = Deadline::forever(), const Costs& costs = {});
+  Permit acquire(std::string_view key, const Deadline& deadline = Deadline::forever(),
+                 const Costs& costs = {});
+  /// Returns at once. The callback runs once, on a thread that all limiters share, so it must not block.
+  void acquire_async(std::string_view key, std::function<void(Permit)> callback,
+                     const Deadline& deadline = Deadline::forever(), const Costs& costs = {});
   /// Takes provisional costs for the permit to settle. It waits only if given a deadline.
-  [[nodiscard]] Permit hold(std::string_view key, const Costs& costs, std::optional<Deadline> deadline = {});
+  Permit hold(std::string_view key, const Costs& costs, const std::optional<Deadline>& deadline = {});
+  void hold_async(std::string_view key, std::function<void(Permit)> callback, const Costs& costs,
+                  const std::optional<Deadline>& deadline = {});
   /// Whether the costs would pass. Nothing is taken.
-  [[nodiscard]] Permit peek(std::string_view key, const Costs& costs = {}) const;
+  Peek peek(std::string_view key, const Costs& costs = {}) const;
+
+  /// These two apply from now on, also to those who wait. What has been used stays used.
+  void set_rate(std::string_view limit, const Rate& rate);
+  void set_capacity(std::string_view limit, std::int64_t capacity);
+  /// Forgets what the key has used, except of global limits and of slots. False if a shared store could not
+  /// be told.
+  bool reset(std::string_view key);
 
  private:
   std::shared_ptr<detail::LimiterCore> core_;

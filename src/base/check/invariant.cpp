@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/check/log_handler.hpp"
 #include "base/check/report.hpp"
 
 namespace penstock::check {
@@ -44,6 +45,7 @@ void fail(const char* rule, const char* file, int line) noexcept {
 }
 
 void report(std::string_view message) noexcept {
+  if (give_to_log_handler(LogLevel::error, message)) return;
   try {
     reporter.load()(message);
   } catch (...) {

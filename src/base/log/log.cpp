@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/check/invariant.hpp"
+#include "base/check/log_handler.hpp"
 #include "base/text/escape.hpp"
 
 namespace penstock::log {
@@ -31,6 +32,8 @@ void configure(Level least, Format format) {
 
 void write(Level level, std::string_view message) {
   if (level < least_level) return;
+  const std::string printable = text::printable(message);
+  if (check::give_to_log_handler(static_cast<LogLevel>(level), printable)) return;
   static auto text_logger = logger_with("%Y-%m-%dT%H:%M:%S.%eZ %l %v");
   static auto json_logger = logger_with(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})");
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
@@ -39,7 +42,7 @@ void write(Level level, std::string_view message) {
   if (line_format == Format::json) {
     json_logger.log(spdlog_level, text::json_string(message));
   } else {
-    text_logger.log(spdlog_level, text::printable(message));
+    text_logger.log(spdlog_level, printable);
   }
 }
 

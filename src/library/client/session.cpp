@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <thread>
 
 #include "io/runtime/loop_thread.hpp"
 #include "library/client/active_call.hpp"
@@ -101,12 +102,16 @@ class Session::State {
   explicit State(const Settings& settings) {
     const bool has_numbers = settings.options.requests_per_minute || settings.options.tokens_per_minute;
     statistics_.tier = has_numbers ? "custom" : settings.options.tier.value_or(Tier{"learned"}).name;
-    thread_.call([&] { provider_.emplace(thread_.loop(), settings); });
+    thread_.call([&] {
+      thread_id_ = std::this_thread::get_id();
+      provider_.emplace(thread_.loop(), settings);
+    });
     await(&Provider::when_ready);
   }
 
   ~State() {
     thread_.call([this] {
+      closing_ = true;
       awaiting_budget_.clear();
       while (!active_.empty()) cancel(active_.begin()->first);
     });
@@ -115,8 +120,13 @@ class Session::State {
   }
 
   net::Loop& loop() { return thread_.loop(); }
+  bool is_own_thread() const { return std::this_thread::get_id() == thread_id_; }
 
   void start(Job job) {
+    if (closing_) {  // The callback of a cancelled call has made another.
+      const ClientError error{ClientError::Kind::cancelled, "the call was cancelled"};
+      return job.on_done(error.reply(), &error);
+    }
     const std::uint64_t id = ++last_id_;
     Entry& entry = active_[id];
     entry.job = std::move(job);
@@ -189,6 +199,8 @@ class Session::State {
   std::map<std::uint64_t, Entry> active_;
   std::set<std::uint64_t> awaiting_budget_;  ///< Not begun: the budget has no room yet.
   std::uint64_t last_id_ = 0;
+  bool closing_ = false;
+  std::thread::id thread_id_;
 
   mutable std::mutex mutex_;
   ClientStatistics statistics_;
@@ -203,6 +215,16 @@ Session::~Session() = default;
 void Session::start(Job job) {
   state_->loop().post(
       [state = state_.get(), job = std::move(job)]() mutable { state->start(std::move(job)); });
+}
+
+void Session::post(std::function<void()> task) {
+  state_->loop().post(std::move(task));
+}
+
+void Session::expect_other_thread() const {
+  if (state_->is_own_thread())
+    throw std::logic_error(
+        "a client's callback must not wait for that client: use a call that ends in _async");
 }
 
 Reply Session::stream(RawRequest request, const std::function<void(std::string_view)>& on_text) {

@@ -20,9 +20,9 @@ struct Settings {
 
 /// One call and its callbacks. The callbacks come on the session's thread and must not throw.
 struct Job {
-  RawRequest request;
+  RawRequest request{};
   /// Called once, last. On failure the reply is also the error's.
-  std::function<void(const Reply& reply, const ClientError* error)> on_done;
+  ReplyCallback on_done;
   std::function<void(std::string_view text)> on_text{};
   /// Under a budget, before the call leaves. Returning false cancels it.
   std::function<bool(core::Money most)> on_hold{};
@@ -37,6 +37,10 @@ class Session {
   ~Session();
 
   void start(Job job);
+  /// Runs `task` on the session's thread.
+  void post(std::function<void()> task);
+  /// Throws std::logic_error on the session's thread, where a wait for a job would never end.
+  void expect_other_thread() const;
   /// Waits for the reply, giving its text to `on_text` on this thread as it comes. Throws `ClientError`.
   Reply stream(RawRequest request, const std::function<void(std::string_view)>& on_text);
   /// Cancels the jobs that the provider does not have yet.

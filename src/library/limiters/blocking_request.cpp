@@ -9,14 +9,29 @@ void sleep_for(Clock* clock, core::Micros span) {
   clock->sleep_until(clock->now().steady + span);
 }
 
-void BlockingRequest::acquire(std::span<const engine::Charge> charges, engine::AcquireOptions options) {
-  engine_.adopt_thread();
-  due_ = core::never;
-  permit_ = engine_.acquire(charges, std::move(options), *this);
-  while (permit_.pending()) {
+BlockingRequest* BlockingRequest::Spares::take(engine::Store& store, const Shared& shared) {
+  const std::lock_guard lock{lock_};
+  auto spare = requests_.take();
+  return spare ? spare.release() : new BlockingRequest{store, shared, *this};
+}
+
+void BlockingRequest::acquire(std::span<const engine::Charge> charges, engine::AcquireOptions options,
+                              const std::stop_token& stop) {
+  open(charges, std::move(options), stop);
+  if (!is_pending()) return;
+  const std::stop_callback wake{stop, [this] { poll_soon(); }};
+  while (is_pending()) {
     sleep();
-    engine_.poll();
+    poll(stop);
   }
+}
+
+void BlockingRequest::end() {
+  constexpr std::size_t max_spares = 64;
+  std::unique_ptr<BlockingRequest> self{this};
+  close_permit();
+  const std::lock_guard lock{spares_.lock_};
+  if (spares_.requests_.size() < max_spares) spares_.requests_.put(std::move(self));
 }
 
 void BlockingRequest::poll_soon() {
@@ -27,13 +42,12 @@ void BlockingRequest::poll_soon() {
 
 void BlockingRequest::sleep() {
   constexpr core::Micros longest_wait = std::chrono::hours{24};  // Longer ones overflow the system's clock.
-  const core::Micros due = std::exchange(due_, core::never);
   std::unique_lock lock{mutex_};
-  if (clock_ != nullptr && due != core::never && !is_woken_) {
+  if (shared_.clock != nullptr && due_ != core::never && !is_woken_) {
     lock.unlock();
-    return clock_->sleep_until(due);
+    return shared_.clock->sleep_until(due_);
   }
-  const core::Micros wait = due == core::never ? longest_wait : std::min(due - now().steady, longest_wait);
+  const core::Micros wait = due_ == core::never ? longest_wait : std::min(due_ - now().steady, longest_wait);
   woken_.wait_for(lock, wait, [this] { return is_woken_; });
   is_woken_ = false;
 }

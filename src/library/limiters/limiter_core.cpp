@@ -2,10 +2,10 @@
 
 #include <stdexcept>
 
+#include "library/limiters/async_request.hpp"
+
 namespace penstock::detail {
 namespace {
-
-constexpr std::string_view global_key = "*";
 
 /// A thread's charges and outcomes, kept between calls. They only grow, since limiters differ in size.
 struct Scratch {
@@ -21,34 +21,15 @@ struct Scratch {
   std::vector<engine::Outcome> outcomes;
 };
 
-core::Rule rule_of(const LimitOptions& options) {
-  if (options.algorithm == Algorithm::balance)
-    throw std::invalid_argument(
-        "a balance needs grants, which only the server has: use a token_bucket of rate 0/s");
-  std::optional<core::Rate> rate;
-  if (!options.rate.text().empty()) rate = core::parse_rate(options.rate.text());
-  std::optional<core::Cost> capacity;
-  if (options.capacity) capacity = core::Cost{*options.capacity};
-  return core::make_rule(options.algorithm, rate, capacity, options.calendar);
+engine::AcquireOptions options_of(const LimiterCore::Request& request, std::shared_ptr<const void> limits) {
+  return {.intent = request.intent,
+          .max_wait = request.deadline != nullptr ? request.deadline->wait() : core::Micros{},
+          .serve_delay = request.deadline != nullptr,
+          .pin = std::move(limits)};
 }
 
-engine::Limit limit_of(const LimitOptions& options) {
-  try {
-    engine::Limit limit{.name = options.name,
-                        .id = engine::allowance_id(options.name, options.algorithm, engine::Unit::requests,
-                                                   options.global ? "global" : ""),
-                        .rule = rule_of(options),
-                        .shadow = options.shadow,
-                        .on_failure = options.on_failure,
-                        .lease = options.lease};
-    if (limit.lease != core::Micros{} && (!engine::supports_leases(limit) || limit.lease < core::Micros{})) {
-      throw std::invalid_argument("a lease must be positive, and a leaky_bucket or concurrency takes none");
-    }
-    return limit;
-  } catch (const std::invalid_argument& error) {
-    if (options.name.empty()) throw;
-    throw std::invalid_argument("limit '" + options.name + "': " + error.what());
-  }
+std::stop_token stop_of(const LimiterCore::Request& request) {
+  return request.deadline != nullptr ? request.deadline->stop() : std::stop_token{};
 }
 
 }  // namespace
@@ -58,37 +39,34 @@ core::Cost checked_cost(std::int64_t amount) {
   return core::Cost{amount};
 }
 
-LimiterCore::LimiterCore(const Limiter::Options& options, Shape shape)
-    : shape_(shape), clock_(options.clock), shared_(options.store) {
-  if (options.limits.empty()) throw std::invalid_argument("a Limiter needs at least one limit");
-  limits_.reserve(options.limits.size());
-  for (const LimitOptions& limit : options.limits) {
-    if (limit.name.empty() && (shape == Shape::several || shared_)) {
-      throw std::invalid_argument("each limit needs a name, under which its counts are kept");
-    }
-    plain_charges_.push_back({&limits_.emplace_back(limit_of(limit)), limit.global ? global_key : ""});
-    if (index_of(limit.name) != limits_.size() - 1)
-      throw std::invalid_argument("two limits are named '" + limit.name + "'");
-  }
-  engine::check_charges(plain_charges_);
+std::shared_ptr<LimiterCore> LimiterCore::make(const Limiter::Options& options, Shape shape) {
+  auto core = std::make_shared<LimiterCore>(options, shape);
+  return {core.get(), [core](LimiterCore* /*same*/) mutable {
+            if (core->has_had_callbacks_) CallbackThread::get().await_due_tasks();
+            core.reset();
+          }};
+}
 
+LimiterCore::LimiterCore(const Limiter::Options& options, Shape shape)
+    : limits_(options.limits), shape_(shape), clock_(options.clock), shared_(options.store) {
+  for (const LimitOptions& limit : options.limits) {
+    if (limit.name.empty() && (shape == Shape::several || shared_))
+      throw std::invalid_argument("each limit needs a name, under which its counts are kept");
+  }
   if (shared_) {
     store_ = shared_.get();
   } else if (shape != Shape::single_key) {
     store_ = &memory_.emplace(options.max_keys);
     sweeper_.emplace([this] { memory_->sweep(read_clock(clock_)); });
+  } else {
+    lone_limit_ = &limits_.first().limits.front();
   }
 }
 
-[[gnu::noinline]] std::size_t LimiterCore::index_of(std::string_view name) const {
-  const auto found = std::ranges::find(limits_, name, &engine::Limit::name);
-  if (found == limits_.end())
-    throw std::invalid_argument("there is no limit named '" + std::string{name} + "'");
-  return static_cast<std::size_t>(found - limits_.begin());
-}
-
-[[gnu::noinline]] engine::Outcome LimiterCore::ask_store(const engine::Charge& charge,
+[[gnu::noinline]] engine::Outcome LimiterCore::ask_store(std::string_view key, core::Cost cost,
                                                          engine::Intent intent) {
+  const auto changed = limits_.changed();
+  const engine::Charge charge{&(changed ? *changed : limits_.first()).limits.front(), key, cost};
   engine::Outcome outcome;
   engine::StoreRequest store_request;
   store_request.intent = intent;
@@ -100,22 +78,32 @@ LimiterCore::LimiterCore(const Limiter::Options& options, Shape shape)
   return outcome;
 }
 
-[[gnu::flatten]] Permit LimiterCore::decide(const Request& request) {
-  thread_local Scratch scratch;
-  const std::span<engine::Charge> charges = scratch.make_room(limits_.size());
+bool LimiterCore::write_charges(const LimitSet& limits, const Request& request,
+                                std::span<engine::Charge> charges) {
   bool must_settle = false;
   for (std::size_t i = 0; i < charges.size(); ++i) {
-    const engine::Charge& plain = plain_charges_[i];
+    const engine::Charge& plain = limits.plain_charges[i];
     charges[i] = plain;
     if (plain.key.empty()) charges[i].key = request.key;
     charges[i].hold = request.hold;
     must_settle = must_settle || (request.intent == engine::Intent::charge && charges[i].must_settle());
   }
-  for (const NamedCost& cost : request.costs) charges[index_of(cost.limit)].cost = checked_cost(cost.amount);
+  for (const NamedCost& cost : request.costs)
+    charges[limits.index_of(cost.limit)].cost = checked_cost(cost.amount);
+  return must_settle;
+}
+
+[[gnu::flatten]] Permit LimiterCore::decide(const Request& request) {
+  thread_local Scratch scratch;
+  auto changed = limits_.changed();
+  const LimitSet& limits = changed ? *changed : limits_.first();
+  const std::span<engine::Charge> charges = scratch.make_room(limits.limits.size());
+  const bool must_settle = write_charges(limits, request, charges);
 
   Permit permit;
   if (shape_ == Shape::several || must_settle) permit.core_ = shared_from_this();
-  if (!must_settle && lines_.is_empty()) {
+  const bool may_stop = request.deadline != nullptr && request.deadline->stop().stop_possible();
+  if (!must_settle && !may_stop && lines_.is_empty()) {
     // Most calls pass at once, and need no engine.
     engine::StoreRequest store_request;
     store_request.intent = request.intent;
@@ -123,37 +111,91 @@ LimiterCore::LimiterCore(const Limiter::Options& options, Shape shape)
     store_request.outcomes = std::span{scratch.outcomes}.first(charges.size());
     store_->decide(store_request, read_clock(clock_));
     const engine::Verdict verdict = verdict_of(store_request);
-    if (verdict.allowed || !request.deadline) {
+    if (verdict.allowed || request.deadline == nullptr) {
       report(verdict, permit);
-      if (request.deadline && verdict.delay > core::Micros{}) sleep_for(clock_, verdict.delay);
+      if (request.deadline != nullptr && verdict.delay > core::Micros{}) sleep_for(clock_, verdict.delay);
       return permit;
     }
   }
 
-  std::unique_ptr<BlockingRequest> blocking = take_request();
-  blocking->acquire(charges, {.intent = request.intent,
-                              .max_wait = request.deadline ? request.deadline->wait() : core::Micros{},
-                              .serve_delay = request.deadline.has_value()});
-  report(blocking->permit().verdict(), permit);
-  if (must_settle && permit.allowed) {
-    permit.request_ = std::move(blocking);
-  } else {
-    retire(std::move(blocking));
-  }
+  std::unique_ptr<BlockingRequest, EndRequest> blocking{spares_.take(*store_, shared_by_requests())};
+  blocking->acquire(charges, options_of(request, std::move(changed)), stop_of(request));
+  hand_over(*blocking.release(), must_settle, permit);
   return permit;
 }
 
-std::unique_ptr<BlockingRequest> LimiterCore::take_request() {
-  const std::lock_guard lock{spare_lock_};
-  if (auto spare = spare_requests_.take()) return spare;
-  return std::make_unique<BlockingRequest>(*store_, lines_, clock_);
+void LimiterCore::decide_async(const Request& request, std::function<void(Permit)> callback) {
+  if (!callback) throw std::invalid_argument("the callback is empty");
+  has_had_callbacks_ = true;
+  auto changed = limits_.changed();
+  const LimitSet& limits = changed ? *changed : limits_.first();
+  Request keyless = request;
+  keyless.key = {};
+  std::vector<engine::Charge> charges(limits.limits.size());
+  const bool must_settle = write_charges(limits, keyless, charges);
+  auto on_decided = [self = shared_from_this(), must_settle,
+                     callback = std::move(callback)](OpenRequest& decided) {
+    Permit permit;
+    permit.core_ = self;
+    self->hand_over(decided, must_settle, permit);
+    callback(std::move(permit));
+  };
+  std::make_shared<AsyncRequest>(
+      shared_from_this(), *store_, shared_by_requests(),
+      AsyncRequest::Ask{std::move(charges), std::string{request.key}, options_of(request, std::move(changed)),
+                        stop_of(request), std::move(on_decided)})
+      ->start();
 }
 
-void LimiterCore::retire(std::unique_ptr<BlockingRequest> blocking) {
-  constexpr std::size_t max_spare_requests = 64;
-  blocking->permit() = {};
-  const std::lock_guard lock{spare_lock_};
-  if (spare_requests_.size() < max_spare_requests) spare_requests_.put(std::move(blocking));
+void LimiterCore::hand_over(OpenRequest& request, bool must_settle, Permit& permit) const {
+  permit.request_.reset(&request);
+  if (const engine::Permit& decided = request.permit()) {
+    report(decided.verdict(), permit);
+  } else {
+    permit.cancelled = true;
+    permit.retry_after = core::Micros{};
+  }
+  if (!must_settle || !permit.allowed) permit.request_.reset();
+}
+
+void LimiterCore::change(std::string_view limit, const std::function<void(LimitOptions&)>& edit) {
+  const std::lock_guard lock{changing_};
+  const auto changed = limits_.changed();
+  const LimitSet& before = changed ? *changed : limits_.first();
+  const std::size_t index = before.index_of(limit);
+  std::vector<LimitOptions> options = before.options;
+  edit(options[index]);
+  auto after = std::make_shared<const LimitSet>(std::move(options));
+
+  const engine::Limit& old = before.limits[index];
+  const core::Micros recovery = engine::slowed_recovery(old.rule, after->limits[index].rule);
+  // A lone allowance first gets the refill that the old rate has earned it.
+  if (store_ == &single_key_) ask_store({}, {}, engine::Intent::peek);
+  lone_limit_ = nullptr;
+  limits_.replace(std::move(after));
+  if (recovery > core::Micros{}) {
+    if (memory_) memory_->extend_expiry({.all = recovery}, read_clock(clock_));
+    if (auto* threaded = dynamic_cast<engine::ThreadedStore*>(store_))
+      threaded->extend_expiry({.by_allowance = {{old.id, recovery}}});
+  }
+  lines_.wake_each_first();
+}
+
+bool LimiterCore::reset(std::string_view key) {
+  const auto changed = limits_.changed();
+  std::vector<engine::Charge> charges;
+  for (const engine::Charge& plain : (changed ? *changed : limits_.first()).plain_charges) {
+    if (plain.key.empty() && !plain.must_settle()) charges.push_back({plain.limit, key});
+  }
+  if (charges.empty()) return true;
+  std::vector<engine::Outcome> outcomes(charges.size());
+  engine::StoreRequest store_request;
+  store_request.intent = engine::Intent::reset;
+  store_request.charges = charges;
+  store_request.outcomes = outcomes;
+  store_->decide(store_request, read_clock(clock_));
+  lines_.wake_first(charges);
+  return !store_request.unavailable;
 }
 
 void LimiterCore::report(const engine::Verdict& verdict, Permit& permit) const {
@@ -165,12 +207,13 @@ void LimiterCore::report(const engine::Verdict& verdict, Permit& permit) const {
   permit.unavailable = verdict.unavailable;
   if (shape_ != Shape::several || verdict.unavailable) return;
 
-  if (verdict.deciding) permit.limit = limits_[*verdict.deciding].name;
-  permit.limits.reserve(limits_.size());
-  for (std::size_t i = 0; i < limits_.size(); ++i) {
+  const std::vector<engine::Limit>& limits = limits_.first().limits;
+  if (verdict.deciding) permit.limit = limits[*verdict.deciding].name;
+  permit.limits.reserve(limits.size());
+  for (std::size_t i = 0; i < limits.size(); ++i) {
     LimitDecision& each = permit.limits.emplace_back();
     copy_out(verdict.outcomes[i], each);
-    each.name = limits_[i].name;
+    each.name = limits[i].name;
   }
 }
 

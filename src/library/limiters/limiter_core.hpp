@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
+#include <mutex>
 #include <penstock/limiter.hpp>
 
-#include "base/pool/free_list.hpp"
 #include "library/limiters/blocking_request.hpp"
 #include "library/limiters/single_key_store.hpp"
 #include "library/limiters/sweeper.hpp"
@@ -44,47 +46,60 @@ class LimiterCore : public std::enable_shared_from_this<LimiterCore> {
     std::string_view key;
     std::span<const NamedCost> costs;
     engine::Intent intent = engine::Intent::charge;
-    std::optional<Deadline> deadline;  ///< Without one the call never sleeps.
+    const Deadline* deadline = nullptr;  ///< Without one the call never waits.
     bool hold = false;
   };
 
+  /// The pointer that a public limiter keeps. Dropping it waits for a callback that is running, which would
+  /// otherwise be left to close the store while the program exits.
+  static std::shared_ptr<LimiterCore> make(const Limiter::Options& options, Shape shape);
   LimiterCore(const Limiter::Options& options, Shape shape);
 
   Permit decide(const Request& request);
-  /// Settles the request, and keeps the object for reuse.
-  void retire(std::unique_ptr<BlockingRequest> blocking);
+  void decide_async(const Request& request, std::function<void(Permit)> callback);
+  /// Puts the named limit in force as `edit` leaves its options. Throws std::invalid_argument for bad ones.
+  void change(std::string_view limit, const std::function<void(LimitOptions&)>& edit);
+  bool reset(std::string_view key);
 
   /// The fast path for one limit with nothing to wait for or settle: it goes straight to the store. Returns
   /// `report(outcome)`.
   template <class Report>
   auto decide_one(std::string_view key, core::Cost cost, engine::Intent intent, Report report) {
-    if (store_ != &single_key_) return report(ask_store({&limits_.front(), key, cost}, intent));
+    const engine::Limit* const limit = lone_limit_.load(std::memory_order_relaxed);
+    if (limit == nullptr) return report(ask_store(key, cost, intent));
     engine::Outcome outcome;
-    single_key_.decide({&limits_.front(), {}, cost}, intent, read_clock(clock_), outcome);
+    single_key_.decide({limit, {}, cost}, intent, read_clock(clock_), outcome);
     return report(outcome);
   }
 
   /// Throws std::invalid_argument for an unknown name.
-  std::size_t index_of(std::string_view name) const;
-  const std::string& first_name() const { return limits_.front().name; }
+  std::size_t index_of(std::string_view name) const { return limits_.first().index_of(name); }
+  const std::string& first_name() const { return limits_.first().limits.front().name; }
   std::size_t keys() const { return memory_ ? memory_->counts().keys : 0; }
 
  private:
-  engine::Outcome ask_store(const engine::Charge& charge, engine::Intent intent);
-  std::unique_ptr<BlockingRequest> take_request();
+  engine::Outcome ask_store(std::string_view key, core::Cost cost, engine::Intent intent);
+  /// Returns whether the request must be settled.
+  static bool write_charges(const LimitSet& limits, const Request& request,
+                            std::span<engine::Charge> charges);
+  /// Takes over a request that is decided, and keeps it in the permit if it must be settled.
+  void hand_over(OpenRequest& request, bool must_settle, Permit& permit) const;
+  OpenRequest::Shared shared_by_requests() { return {limits_, lines_, clock_}; }
   void report(const engine::Verdict& verdict, Permit& permit) const;
 
   SingleKeyStore single_key_;
-  std::vector<engine::Limit> limits_;
-  std::vector<engine::Charge> plain_charges_;  // One per limit, at cost 1. A global limit's has its key.
+  /// Set while `single_key_` is the store, and its limit has never been changed.
+  std::atomic<const engine::Limit*> lone_limit_{nullptr};
+  CurrentLimits limits_;
+  std::mutex changing_;
+  std::atomic<bool> has_had_callbacks_{false};
   Shape shape_;
   Clock* clock_;
   SharedStore shared_;
   std::optional<engine::MemoryStore> memory_;
   engine::Store* store_ = &single_key_;
   engine::WaitLines lines_;
-  engine::SpinLock spare_lock_;
-  pool::FreeList<std::unique_ptr<BlockingRequest>> spare_requests_;
+  BlockingRequest::Spares spares_;
   std::optional<Sweeper> sweeper_;
 };
 

@@ -9,7 +9,7 @@ Permit::Permit() = default;
 Permit::Permit(Permit&&) noexcept = default;
 
 Permit::~Permit() {
-  if (request_) core_->retire(std::move(request_));
+  request_.reset();  // Before its limiter.
 }
 
 Permit& Permit::operator=(Permit&&) noexcept = default;
@@ -19,7 +19,7 @@ void Permit::settle(std::int64_t cost) {
   if (limits.size() > 1)
     throw std::invalid_argument("name the limits to settle, as in settle({{\"tokens\", 120}})");
   request_->permit().set_final_cost(0, detail::checked_cost(cost));
-  core_->retire(std::move(request_));
+  request_.reset();
 }
 
 void Permit::settle(const std::vector<NamedCost>& costs) {
@@ -27,13 +27,13 @@ void Permit::settle(const std::vector<NamedCost>& costs) {
   for (const NamedCost& cost : costs) {
     request_->permit().set_final_cost(core_->index_of(cost.limit), detail::checked_cost(cost.amount));
   }
-  core_->retire(std::move(request_));
+  request_.reset();
 }
 
 void Permit::refund() {
   if (!request_) return;
-  request_->permit().cancel();
-  core_->retire(std::move(request_));
+  request_->refund_at_end();
+  request_.reset();
 }
 
 }  // namespace penstock

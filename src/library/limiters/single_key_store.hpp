@@ -24,6 +24,10 @@ class SingleKeyStore final : public engine::Store {
   }
 
   [[gnu::flatten]] engine::Completion decide(engine::StoreRequest& request, core::Instant now) override {
+    if (request.intent == engine::Intent::reset) {
+      const std::lock_guard lock{lock_};
+      record_.reset();
+    }
     decide(request.charges.front(), request.intent, now, request.outcomes.front());
     return engine::Completion::done;
   }

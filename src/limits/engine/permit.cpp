@@ -28,6 +28,10 @@ const Verdict& Permit::verdict() const {
   return state_->verdict();
 }
 
+void Permit::replace_limits(std::span<const Limit> limits, std::shared_ptr<const void> pin) {
+  state_->replace_limits(limits, std::move(pin));
+}
+
 void Permit::set_final_cost(std::size_t index, Cost cost) {
   state_->set_final_cost(index, std::max(cost, Cost{}));
 }

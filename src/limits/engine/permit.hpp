@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <span>
 #include <utility>
 
 #include "limits/engine/verdict.hpp"
@@ -39,6 +41,10 @@ class Permit {
   bool waiting() const;
   /// Valid from when the permit is no longer pending until it is destroyed.
   const Verdict& verdict() const;
+
+  /// If the permit waits in line, it tries again under `limits`, one for each charge, which `pin` keeps
+  /// alive. They have the ids of the present ones.
+  void replace_limits(std::span<const Limit> limits, std::shared_ptr<const void> pin);
 
   /// What charge `index`, a hold, will settle at. The default is its cost; slots always go back.
   void set_final_cost(std::size_t index, Cost cost);

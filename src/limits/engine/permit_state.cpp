@@ -173,6 +173,16 @@ void PermitState::on_complete() {
   }
 }
 
+void PermitState::replace_limits(std::span<const Limit> limits, std::shared_ptr<const void> pin) {
+  if (stage_ != Stage::waiting) return;
+  for (std::size_t i = 0; i < charges_.size(); ++i) {
+    if (queue_ == charges_[i].limit) queue_ = &limits[i];
+    charges_[i].limit = &limits[i];
+  }
+  options_.pin = std::move(pin);
+  pool_.lines.wake_first(charges);
+}
+
 void PermitState::set_final_cost(std::size_t index, Cost cost) {
   if (!charges_.at(index).hold || charges_[index].limit->rule.algorithm == core::Algorithm::concurrency)
     return;

@@ -23,6 +23,7 @@ class PermitState final : private StoreRequest, public WaitLines::Waiter {
   bool is_pending() const { return stage_ < Stage::admitted; }
   bool is_waiting() const { return stage_ == Stage::waiting || stage_ == Stage::delayed; }
   const Verdict& verdict() const { return verdict_; }
+  void replace_limits(std::span<const Limit> limits, std::shared_ptr<const void> pin);
   void set_final_cost(std::size_t index, Cost cost);
   void waive(std::size_t index);
   Usage& final_usage() { return usage_; }

@@ -41,6 +41,11 @@ void WaitLines::wake_first(std::span<const Charge> charges) {
   }
 }
 
+void WaitLines::wake_each_first() {
+  const std::lock_guard lock{mutex_};
+  for (const auto& [key, line] : lines_) wake(*line.begin()->second);
+}
+
 WaitLines::Waiter* WaitLines::next_woken(Inbox& inbox) {
   const std::lock_guard lock{mutex_};
   if (inbox.woken_.empty()) return nullptr;

@@ -58,6 +58,8 @@ class WaitLines {
   void leave(Waiter& waiter);
   /// Wakes the first in each charge's line, since something was given back.
   void wake_first(std::span<const Charge> charges);
+  /// Wakes the first in every line.
+  void wake_each_first();
   /// A waiter that has been woken, or null.
   Waiter* next_woken(Inbox& inbox);
 

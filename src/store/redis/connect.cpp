@@ -3,22 +3,23 @@
 
 #include "io/runtime/loop_thread.hpp"
 #include "limits/engine/system_clock.hpp"
+#include "limits/engine/threaded_store.hpp"
 #include "store/redis/loop_store.hpp"
 
 namespace penstock::redis {
 namespace {
 
-/// A `LoopStore` on a thread of its own, for callers that block. Calls that arrive together share a script.
-class BlockingStore final : public engine::Store {
+/// A `LoopStore` on a thread of its own. Calls that arrive together share a script.
+class StoreOnThread final : public engine::ThreadedStore {
  public:
-  explicit BlockingStore(const Options& options) : node_(std::make_shared<Node>(settings_of(options))) {
+  explicit StoreOnThread(const Options& options) : node_(std::make_shared<Node>(settings_of(options))) {
     thread_.call([this] { on_loop_ = std::make_unique<OnLoop>(thread_.loop(), node_); });
-    wait_for([this](net::Task done) { on_loop_->store.when_ready(std::move(done)); });
+    wait_for([this](net::Task done) { thread_.call([&] { on_loop_->store.when_ready(std::move(done)); }); });
   }
-  BlockingStore(const BlockingStore&) = delete;
-  BlockingStore& operator=(const BlockingStore&) = delete;
-  ~BlockingStore() override {
-    wait_for([this](net::Task done) { on_loop_->store.close(std::move(done)); });
+  StoreOnThread(const StoreOnThread&) = delete;
+  StoreOnThread& operator=(const StoreOnThread&) = delete;
+  ~StoreOnThread() override {
+    wait_for([this](net::Task done) { thread_.call([&] { on_loop_->store.close(std::move(done)); }); });
     thread_.call([this] { on_loop_.reset(); });
   }
 
@@ -27,6 +28,20 @@ class BlockingStore final : public engine::Store {
   }
   engine::Completion settle(engine::StoreRequest& request, core::Instant /*now*/) override {
     return ask(request, &engine::Store::settle);
+  }
+
+  // The caller's clock may be a virtual one, which leases must not be timed by.
+  void start(engine::StoreRequest& request, Operation operation, net::Task done) override {
+    thread_.loop().post([this, &request, operation, done = std::move(done)]() mutable {
+      auto* const proxy = new Proxy{request, std::move(done)};
+      if ((on_loop_->store.*operation)(*proxy, engine::system_now()) == engine::Completion::done)
+        proxy->on_complete();
+    });
+  }
+
+  void extend_expiry(const engine::ExpiryExtension& extension) override {
+    thread_.loop().post(
+        [this, extension] { on_loop_->store.expiry_extender().extend_expiry(extension.by_allowance); });
   }
 
  private:
@@ -43,32 +58,33 @@ class BlockingStore final : public engine::Store {
     net::Timer sweep_timer;
   };
 
+  /// Takes a request's completion, which would otherwise come on the wrong thread. It then deletes itself.
   struct Proxy final : engine::StoreRequest {
-    void on_complete() override { std::exchange(done, {})(); }
+    Proxy(engine::StoreRequest& request, net::Task then)
+        : StoreRequest(request), original(request), done(std::move(then)) {}
 
+    void on_complete() override {
+      const std::unique_ptr<Proxy> self{this};
+      original.unavailable = unavailable;
+      original.settle_state = settle_state;
+      done();
+    }
+
+    engine::StoreRequest& original;
     net::Task done;
   };
 
-  /// The caller's clock may be a virtual one, which leases must not be timed by.
-  engine::Completion ask(engine::StoreRequest& request,
-                         engine::Completion (engine::Store::*method)(engine::StoreRequest&, core::Instant)) {
-    Proxy proxy;
-    static_cast<engine::StoreRequest&>(proxy) = request;
-    wait_for([&](net::Task done) {
-      proxy.done = std::move(done);
-      if ((on_loop_->store.*method)(proxy, engine::system_now()) == engine::Completion::done)
-        proxy.on_complete();
-    });
-    request = proxy;
+  engine::Completion ask(engine::StoreRequest& request, Operation operation) {
+    wait_for([&](net::Task done) { start(request, operation, std::move(done)); });
     return engine::Completion::done;
   }
 
-  /// Runs `start` on the loop, and waits until the task that it is given has been called.
-  template <class Start>
-  void wait_for(Start start) {
+  /// Waits until the task that `begin` is given has been called.
+  template <class Begin>
+  static void wait_for(Begin begin) {
     const auto finished = std::make_shared<std::promise<void>>();
     const std::future<void> future = finished->get_future();
-    thread_.loop().post([start, finished] { start([finished] { finished->set_value(); }); });
+    begin([finished] { finished->set_value(); });
     future.wait();
   }
 
@@ -80,7 +96,7 @@ class BlockingStore final : public engine::Store {
 }  // namespace
 
 SharedStore connect(const Options& options) {
-  return std::make_shared<BlockingStore>(options);
+  return std::make_shared<StoreOnThread>(options);
 }
 
 SharedStore connect(const std::string& url) {

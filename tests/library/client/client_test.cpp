@@ -100,6 +100,41 @@ TEST_F(ClientCalls, ManyThreadsShareOneClientAndItsStatistics) {
           "40 requests, 400 tokens in, 200 out, .0.0024, waited .* s, tier enterprise, 900000 tokens left"));
 }
 
+TEST_F(ClientCalls, ACallbackGetsTheReplyOrTheErrorAndCannotWaitForItsOwnClient) {
+  Client client{serve(respond(200, whole_response))};
+  std::promise<std::string> text;
+  client.chat_async(hello, [&](const Reply& reply, const ClientError* error) {
+    EXPECT_EQ(error, nullptr);
+    EXPECT_THROW(client.chat(hello), std::logic_error);
+    text.set_value(reply.text);
+    throw std::runtime_error("this harms no other call");
+  });
+  EXPECT_EQ(text.get_future().get(), "Hi");
+
+  std::promise<Kind> kind;
+  client.chat_async({.model = "m", .messages = hello.messages, .extra = "{"},
+                    [&](const Reply& /*reply*/, const ClientError* error) { kind.set_value(error->kind()); });
+  EXPECT_EQ(kind.get_future().get(), Kind::bad_request);
+}
+
+TEST_F(ClientCalls, AStreamsCallbacksGetItsTextAndItsCancellation) {
+  Client client{serve(begin_stream)};
+  std::stop_source stop;
+  ChatRequest request = hello;
+  request.stop = stop.get_token();
+  std::string text;
+  std::promise<Kind> kind;
+  client.chat_stream_async(
+      request,
+      [&](std::string_view piece) {
+        text += piece;
+        stop.request_stop();
+      },
+      [&](const Reply& /*reply*/, const ClientError* error) { kind.set_value(error->kind()); });
+  EXPECT_EQ(kind.get_future().get(), Kind::cancelled);
+  EXPECT_EQ(text, "Hel");
+}
+
 TEST_F(ClientCalls, AKnownModelNeedsNoPrice) {
   Client client{serve(respond(200, whole_response))};
   auto request = hello;

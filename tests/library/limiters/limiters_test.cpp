@@ -72,7 +72,7 @@ TEST(Limiters, ASlotGoesBackWithItsPermitEvenAfterTheLimiter) {
     EXPECT_TRUE(slots.try_acquire());
     kept = slots.try_acquire();
     EXPECT_TRUE(kept);
-    EXPECT_FALSE(slots.try_acquire());
+    EXPECT_FALSE(slots.try_acquire().allowed);
   }
   kept = {};
 }
@@ -87,7 +87,8 @@ TEST(Limiters, BadInputNamesItsCauseAndChangesNothing) {
   EXPECT_THAT([&] { counter.try_acquire(-1); }, fails_with("must not be negative"));
   EXPECT_EQ(counter.used(), 0);
   Limiter limiter{{.limits = {{.name = "tokens", .rate = "1/s"}}}};
-  EXPECT_THAT([&] { limiter.try_acquire("key", {{"token", 1}}); }, fails_with("no limit named 'token'"));
+  EXPECT_THAT([&] { return limiter.try_acquire("key", {{"token", 1}}); },
+              fails_with("no limit named 'token'"));
 }
 
 TEST(Limiters, ALimiterChargesAllOrNothing) {

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <future>
 #include <penstock/penstock.hpp>
 #include <penstock/redis.hpp>
 #include <thread>
@@ -32,9 +33,60 @@ TEST(Library, ASlotIsSharedUntilItsPermitEnds) {
   {
     const auto permit = here.try_acquire();
     EXPECT_TRUE(permit);
-    EXPECT_FALSE(there.try_acquire());
+    EXPECT_FALSE(there.try_acquire().allowed);
   }
   EXPECT_TRUE(there.try_acquire());
+}
+
+TEST(Library, CallbacksAndTheirPermitsDoNotWaitForAPausedStore) {
+  Server server;
+  redis::Options options = options_for(server);
+  options.timeout = std::chrono::seconds{20};
+  Concurrency slots{{.capacity = 1, .store = redis::connect(options), .name = "jobs"}};
+  const auto acquire = [](auto& limiter) {
+    const auto promise = std::make_shared<std::promise<Permit>>();
+    limiter.acquire_async([promise](Permit permit) { promise->set_value(std::move(permit)); });
+    return promise->get_future();
+  };
+  Permit first = acquire(slots).get();
+  EXPECT_TRUE(first);
+
+  server.freeze();
+  first = {};
+  auto second = acquire(slots);
+  Concurrency local{{.capacity = 1}};
+  EXPECT_TRUE(acquire(local).get().allowed);
+  EXPECT_EQ(second.wait_for(std::chrono::seconds{0}), std::future_status::timeout);
+  server.thaw();
+  const Permit permit = second.get();
+  EXPECT_TRUE(permit);
+  EXPECT_EQ(slots.used(), 1);
+}
+
+TEST(Library, AResetAndANewRateReachTheStore) {
+  Server server;
+  const redis::Options options = options_for(server);
+  Keyed<TokenBucket> here{{.rate = "2/day", .store = redis::connect(options), .name = "calls"}};
+  Keyed<TokenBucket> there{{.rate = "2/day", .store = redis::connect(options), .name = "calls"}};
+  EXPECT_TRUE(there.try_acquire("key", 2));
+  here.set_rate("3/day");
+  EXPECT_EQ(here.peek("key").remaining, 1);
+  EXPECT_TRUE(here.reset("key"));
+  EXPECT_EQ(there.used("key"), 0);
+  server.kill();
+  EXPECT_FALSE(here.reset("key"));
+}
+
+TEST(Library, AProgramsHandlerGetsTheLogLines) {
+  Server server;
+  server.kill();
+  std::atomic<bool> was_warned;
+  set_log_handler([&](LogLevel level, std::string_view message) {
+    if (level >= LogLevel::warning && message.find("store") != std::string_view::npos) was_warned = true;
+  });
+  redis::connect(server.url());
+  set_log_handler({});
+  EXPECT_TRUE(was_warned);
 }
 
 TEST(Library, StartsAndLimitsLocallyWhileTheStoreIsAway) {
