@@ -159,6 +159,7 @@ Record& RecordMirror::merge(Record record) {
   cursor_.known = std::max(cursor_.known, record.position);
   Record& kept = kinds_[record.kind].records[record.name];
   if (record.version > kept.version) {
+    if (lost_.contains(&kept) && kinds_[record.kind].keeps_overtaken) overtaken_.push_back(kept);
     replace(kept, std::move(record));
   } else if (record.version == kept.version) {
     kept.position = record.position;

@@ -5,6 +5,8 @@
 #include <set>
 #include <span>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "base/check/owner_thread.hpp"
 #include "limits/ledger/ledger.hpp"
@@ -25,6 +27,13 @@ class RecordMirror {
   /// Each kind has one follower, which the next refresh tells of every record.
   void follow(const std::string& kind, Follower follower);
 
+  /// For a kind whose versions can be merged: keeps each that the store lost and that a node has since
+  /// replaced.
+  void keep_overtaken(const std::string& kind) { kinds_[kind].keeps_overtaken = true; }
+  std::vector<Record> take_overtaken() { return std::exchange(overtaken_, {}); }
+  /// No version that this node has seen is higher.
+  std::int64_t last_position() const { return cursor_.known; }
+
   /// Whether all records have been read once.
   bool loaded() const { return loaded_; }
   /// Null unless the record has a value.
@@ -42,6 +51,7 @@ class RecordMirror {
   struct Kind {
     std::unordered_map<std::string, Record> records;
     Follower follower;
+    bool keeps_overtaken = false;
     std::set<const Record*> changed;
   };
 
@@ -79,6 +89,7 @@ class RecordMirror {
   std::uint64_t rollbacks_ = 0;
   std::set<const Record*> lost_;  ///< Each stays here until it has been read from the store again.
   std::size_t lost_at_last_put_ = 0;
+  std::vector<Record> overtaken_;
 
   std::deque<Write> queued_;
   bool writing_group_ = false;

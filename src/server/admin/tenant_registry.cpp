@@ -6,16 +6,15 @@
 
 #include "base/calendar/dates.hpp"
 #include "base/log/log.hpp"
+#include "limits/engine/system_clock.hpp"
 #include "policy/rules/slower_accounts.hpp"
+#include "server/admin/tenant_merge.hpp"
 
 namespace penstock::admin {
 namespace {
 
 using AccountKind = TenantRegistry::Kind;
 
-/// A revocation is a record of its own, named by the key's id and holding its tenant's name. An edit that
-/// races a rollback of the store can bring back a tenant's earlier list of keys, but it cannot undo this.
-constexpr const char* revoked_key_kind = "revoked_key";
 constexpr const char* key_use_kind = "key_use";
 constexpr std::chrono::days key_use_lifetime{400};
 constexpr std::size_t key_uses_per_write = 500;
@@ -101,8 +100,10 @@ TenantRegistry::TenantRegistry(ledger::RecordMirror& mirror, PolicyPointer polic
     tenants.erase(nullptr);
     load_records(Kind::tenant, std::vector<const ledger::Record*>{tenants.begin(), tenants.end()});
   });
-  for (const Kind kind : {Kind::team, Kind::tenant})
+  for (const Kind kind : {Kind::team, Kind::tenant}) {
     mirror.follow(name_of(kind), [this, kind](auto changed) { load_records(kind, changed); });
+    mirror.keep_overtaken(name_of(kind));
+  }
 }
 
 std::optional<TenantRecord> TenantRegistry::find(const Account& account) const {
@@ -229,8 +230,21 @@ void TenantRegistry::load_records(Kind kind, std::span<const ledger::Record* con
   if (extension.tenants > core::Micros{} || extension.all > core::Micros{}) on_slowdown_(extension);
 }
 
+void TenantRegistry::restore_overtaken() {
+  for (ledger::Record& lost : mirror_.take_overtaken()) overtaken_.push_back(std::move(lost));
+  for (const ledger::Record& lost : std::exchange(overtaken_, {})) {
+    const std::optional<ledger::RecordChange> restoring = change_that_restores(lost, mirror_);
+    if (!restoring) continue;
+    mirror_.change({*restoring}, ledger::Durability::stored,
+                   [this, lost](const ledger::Result<ledger::ChangeResult>& result) {
+                     if (!result.value.stored) overtaken_.push_back(lost);
+                   });
+  }
+}
+
 void TenantRegistry::store_key_uses() {
   thread_.verify();
+  restore_overtaken();
   for (const auto& [id, wall] : policy().tenants.take_key_uses()) unstored_uses_[id] = wall;
   if (storing_uses_ || unstored_uses_.empty()) return;
   const auto batch = std::make_shared<std::map<std::string, core::Micros>>();
@@ -297,9 +311,12 @@ void TenantRegistry::store_first_change(const Account& account, const Respond& f
   };
   const char* kind = name_of(account.first);
   std::vector<ledger::RecordChange> changes = revocations_between(current, record, account.second);
+  const core::Micros now = std::max(engine::system_now().wall, core::Micros{mirror_.last_position() + 1});
+  std::optional<std::string> text;
+  if (record) text = with_change_times(record->write(), mirror_.find(kind, account.second), now);
   changes.push_back({.kind = kind,
                      .name = account.second,
-                     .value = record ? std::optional{record->write()} : std::nullopt,
+                     .value = std::move(text),
                      .based_on = mirror_.version_of(kind, account.second)});
   mirror_.change(std::move(changes), ledger::Durability::replicated,
                  then<ledger::ChangeResult>(fail, on_stored));

@@ -66,7 +66,8 @@ class TenantRegistry {
   void refresh(ledger::Reply<bool> reply) { mirror_.refresh(std::move(reply)); }
   /// Calls `done` once the change is durable and in force here. Any failure goes to `respond` instead.
   void change(const Account& account, Edit edit, Respond respond, Done done);
-  /// Stores some of the times at which keys were used. Call it a few times a second.
+  /// Stores some of the times at which keys were used, and the changes that a rollback of the store would
+  /// otherwise have lost. Call it a few times a second.
   void store_key_uses();
 
  private:
@@ -82,6 +83,7 @@ class TenantRegistry {
   static void merge(const Account& account, const ledger::Record* stored, Merged& merged,
                     engine::ExpiryExtension& extension);
   void check_record(const Account& account, const TenantRecord& record) const;
+  void restore_overtaken();
   void try_first_change(const Account& account);
   void store_first_change(const Account& account, const Respond& fail);
   void go_to_next_change(const Account& account);
@@ -95,6 +97,7 @@ class TenantRegistry {
   std::size_t change_count_ = 0;
   std::map<std::string, core::Micros> unstored_uses_;
   bool storing_uses_ = false;
+  std::vector<ledger::Record> overtaken_;  ///< To be merged again, since the last try failed.
 };
 
 /// `tenant` or `team`.
