@@ -79,6 +79,24 @@ for (const [kind, start] of [
   });
 }
 
+test("a dead node's hold is settled at a higher cost after its bucket has refilled", async (t) => {
+  const redis = await startRedis(t);
+  const config = {
+    listen: { api: '127.0.0.1:0' },
+    store: patient(redis, { hold_ttl: '1s' }),
+    limits: { tokens: { rate: '1/s', capacity: 1000, unit: 'tokens' } },
+  };
+  const [first, second] = await repeat(2, () => startPenstock(t, config), 2);
+  const post = (node, path, json) => request(node.url(`/v1/${path}`, 'api'), { json });
+  const check = (node, more) => post(node, 'check', { limits: ['tokens'], key: 'ann', ...more });
+  const { hold } = (await check(first, { cost: { tokens: 1 }, hold: '5m' })).json();
+  await first.kill();
+  // A second to refill, one of `hold_ttl`, and one by which any key outlasts its use.
+  await sleep(3200);
+  assert.equal((await post(second, 'settle', { hold, cost: { tokens: 900 } })).status, 204);
+  assert.equal((await check(second, { cost: { tokens: 500 } })).status, 429);
+});
+
 test('a slot stays taken for as long as its hold, and not once another node has ended it', async (t) => {
   const redis = await startRedis(t);
   const [first, second] = await repeat(2, () => startService(t, patient(redis, { hold_ttl: '2s' })), 2);

@@ -127,7 +127,7 @@ test('every windowed key expires, even when a gateway is killed', async (t) => {
     return names`;
   const ofLimits = (names) => names.split('\n').filter((name) => name && !name.includes(':{ledger}:'));
   assert.deepEqual(ofLimits(await redis.ask('EVAL', lasting, 0)), []);
-  await until(async () => ofLimits(await redis.ask('KEYS', '*')).length === 0);
+  await until(async () => ofLimits(await redis.ask('KEYS', '*')).every((name) => name.includes(':receipt:')));
 });
 
 test('a reload to a slower rate keeps silent keys, on every server of a Cluster, even after a failure', async (t) => {

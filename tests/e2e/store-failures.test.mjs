@@ -82,11 +82,33 @@ test('a slot taken by a decision whose reply is lost is given back', async (t) =
   const limits = { a: { algorithm: 'concurrency', capacity: 1, key: 'header:X-User', on_failure: 'deny' } };
   const fleet = await startFleet(t, { store: patient(forwarder, { hold_ttl: '1h' }), limits });
   await sharingResumes(fleet);
-  // The script's reply to one charge is 57 bytes long.
-  forwarder.loses = (reply) => reply.toString().includes('$57\r\n');
+  // The script's reply to one charge is 65 bytes long.
+  forwarder.loses = (reply) => reply.toString().includes('$65\r\n');
   assert.equal((await fleet.get('/a')).status, 503);
   forwarder.loses = null;
   await until(async () => (await fleet.get('/a')).status === 200);
+});
+
+test('a cost whose reply is lost is given back, under every algorithm', async (t) => {
+  const forwarder = await startForwarder(t, await startRedis(t));
+  const names = ['token_bucket', 'fixed_window', 'sliding_log', 'sliding_counter'];
+  const limit = (algorithm) => ({ algorithm, rate: '3/day', key: 'header:X-User', on_failure: 'deny' });
+  const fleet = await startFleet(t, {
+    store: patient(forwarder),
+    limits: Object.fromEntries([['a', limit('fixed_window')], ...names.map((name) => [name, limit(name)])]),
+    routes: [
+      { path: '/a', upstream: 'app', limits: ['a'] },
+      { path: '/all', upstream: 'app', limits: names },
+    ],
+  });
+  await sharingResumes(fleet);
+  assert.equal((await fleet.get('/all')).status, 200);
+  // Only the reply to four charges is a string of some hundred bytes.
+  forwarder.loses = (reply) => /\$\d{3}\r\n/.test(reply.toString('latin1'));
+  assert.equal((await fleet.get('/all')).status, 503);
+  forwarder.loses = null;
+  for (let i = 0; i < 2; i++) await until(async () => (await fleet.get('/all')).status === 200);
+  assert.equal((await fleet.get('/all')).status, 429);
 });
 
 test('a primary that is demoted behind one address is left for the new one', async (t) => {

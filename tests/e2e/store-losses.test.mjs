@@ -127,9 +127,6 @@ for (const end of ['stop', 'kill']) {
     await redis.kill();
     assert.deepEqual(tally(await repeat(3, () => chat(node, 'acme-key'), 3)), { 200: 3 });
     const unsent = path.join(node.directory, 'penstock-data/unsent');
-    // Costs are written four times a second.
-    await sleep(600);
-    await until(() => fs.readdirSync(unsent).length === 2);
     await node[end]();
 
     await redis.restart();
@@ -138,6 +135,49 @@ for (const end of ['stop', 'kill']) {
     assert.deepEqual([await usedOf(next), await spentBy(next)], ['0.404', '0.404']);
   });
 }
+
+test('a call in flight when its node is killed in an outage counts against the budget', async (t) => {
+  const budget = { algorithm: 'fixed_window', rate: '1/month', unit: 'usd', on_failure: 'local' };
+  let node;
+  const script = () => node.kill().then(() => ({}));
+  const { redis, start } = await setUp(t, { limits: { rpm: { rate: '1000/min' }, budget }, script });
+  node = await start();
+  await redis.kill();
+  await assert.rejects(chat(node, 'acme-key'));
+  await redis.restart();
+  const next = await start(node.directory);
+  await until(async () => Number(await usedOf(next)) > 0);
+  await until(async () => (await usedOf(next)) === (await spentBy(next)));
+});
+
+test('changes to one tenant on both sides of a rollback are all kept', async (t) => {
+  const { redis, start } = await setUp(t);
+  const first = await start();
+  const revoked = await makeKey(first);
+  await callAdmin(first, 'PATCH /v1/tenants/gone', { plan: 'free' });
+  await redis.ask('SAVE');
+  const made = await makeKey(first);
+  await callAdmin(first, 'PATCH /v1/tenants/globex', { plan: 'free' });
+  assert.equal((await callAdmin(first, 'DELETE /v1/tenants/gone')).status, 204);
+
+  // The second node never saw those changes, and makes its own before the first can put them back.
+  first.signal('SIGSTOP');
+  await redis.kill().then(redis.restart);
+  const second = await start();
+  await callAdmin(second, 'PATCH /v1/tenants/acme', { plan: 'pro' });
+  await callAdmin(second, `DELETE /v1/tenants/acme/keys/${revoked.id}`);
+  const later = (await callAdmin(second, 'POST /v1/tenants/globex/keys')).json();
+  assert.equal((await callAdmin(second, 'PATCH /v1/tenants/gone', { plan: 'pro' })).status, 200);
+  first.signal('SIGCONT');
+
+  for (const node of [second, first]) {
+    await until(async () => (await statusWith(node, made)) === 200);
+    await until(async () => (await readAdmin(node, '/v1/tenants/globex')).plan === 'free');
+    await until(async () => (await callAdmin(node, 'GET /v1/tenants/gone')).status === 404);
+    assert.equal((await readAdmin(node, '/v1/tenants/acme')).plan, 'pro');
+    assert.deepEqual([await statusWith(node, later), await statusWith(node, revoked)], [200, 401]);
+  }
+});
 
 test('costs from an outage are charged once, though a later part of their folder is damaged', async (t) => {
   const monthly = { algorithm: 'fixed_window', rate: '1000/month' };

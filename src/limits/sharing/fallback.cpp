@@ -16,6 +16,15 @@ bool is_enforced_locally(const Charge& charge) {
   return charge.limit->on_failure == engine::OnFailure::local;
 }
 
+Cost spent_by(const Charge& charge) {
+  return charge.hold ? Cost{} : charge.cost;
+}
+
+/// What a hold counts for if its process dies.
+Cost held_by(const Charge& charge) {
+  return charge.hold ? std::min(charge.cost - charge.overdraft, charge.limit->rule.capacity) : Cost{};
+}
+
 Cost part_of(Cost whole, std::int64_t nodes) {
   return Cost{(whole.count() + nodes - 1) / nodes};
 }
@@ -32,7 +41,7 @@ Fallback::Fallback(engine::Store& inner, LocalShare& share, std::function<Instan
                    [this](const auto& forwarded) {
                      if (forwarded.unavailable) decide_locally(*forwarded.outer, clock_());
                    }),
-      write_back_(inner) {}
+      write_back_(inner, hooks_.on_owed) {}
 
 Completion Fallback::decide(StoreRequest& request, Instant now) {
   request.settle_state.fallback_nodes = 0;
@@ -60,7 +69,7 @@ void Fallback::decide_locally(StoreRequest& request, Instant now) {
   }
   for (std::size_t i = 0; admitted && i < request.charges.size(); ++i) {
     const Charge& charge = request.charges[i];
-    if (request.outcomes[i].allowed && !charge.hold) write_back_later(charge, charge.cost, now);
+    if (request.outcomes[i].allowed) write_back_.add(charge, spent_by(charge), held_by(charge), now);
   }
 }
 
@@ -81,17 +90,12 @@ void Fallback::start_from_last_levels(const StoreRequest& request, std::int64_t 
   }
 }
 
-void Fallback::write_back_later(const Charge& charge, Cost cost, Instant now) {
-  write_back_.add(charge, cost, now);
-  if (hooks_.on_cost && cost != Cost{}) hooks_.on_cost(charge, cost, now);
-}
-
 Completion Fallback::settle(StoreRequest& request, Instant now) {
   if (!was_local(request)) return inner_.settle(request, now);
   for (std::size_t i = 0; i < request.charges.size(); ++i) {
     const Charge& charge = request.charges[i];
-    const Cost counted = charge.hold ? Cost{} : charge.cost;
-    if (request.outcomes[i].allowed) write_back_later(charge, request.final_costs[i] - counted, now);
+    if (request.outcomes[i].allowed)
+      write_back_.add(charge, request.final_costs[i] - spent_by(charge), Cost{} - held_by(charge), now);
   }
   return share_.store.settle(share_of(request, request.settle_state.fallback_nodes), now);
 }

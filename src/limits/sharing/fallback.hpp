@@ -20,8 +20,7 @@ struct LocalShare {
 struct FallbackHooks {
   /// What the key had used when the store last told of it, less what has come back since.
   std::function<Cost(const Charge&, Instant now)> last_level;
-  /// Is told of each cost that is to be written back.
-  std::function<void(const Charge&, Cost, Instant now)> on_cost;
+  OutageWriteBack::OnOwed on_owed;
 };
 
 /// Applies each limit's `on_failure` when the inner store is unavailable. Once that store is back, it is
@@ -45,7 +44,6 @@ class Fallback final : public engine::Store {
   void decide_locally(StoreRequest& request, Instant now);
   /// Counts against each durable share its part of what the key is known to have used.
   void start_from_last_levels(const StoreRequest& request, std::int64_t nodes, Instant now);
-  void write_back_later(const Charge& charge, Cost cost, Instant now);
   /// The same request under one node's share of each limit. It is valid until the next call.
   StoreRequest& share_of(const StoreRequest& request, std::int64_t nodes);
 

@@ -20,7 +20,7 @@ Micros time_that_counts(const core::Rule& rule, Instant now) {
 
 }  // namespace
 
-void OutageWriteBack::add(const Charge& charge, Cost cost, Instant now) {
+void OutageWriteBack::add(const Charge& charge, Cost cost, Cost held, Instant now) {
   const core::Rule& rule = charge.limit->rule;
   // Concurrency and leaky-bucket charges end before an outage does, so they are not written back.
   if (rule.algorithm == core::Algorithm::concurrency || rule.algorithm == core::Algorithm::leaky_bucket)
@@ -28,11 +28,13 @@ void OutageWriteBack::add(const Charge& charge, Cost cost, Instant now) {
   const engine::Digest digest = sized_digest(secret_, charge);
   auto found = pending_.find(digest);
   if (found == pending_.end()) {
-    if (cost <= Cost{} || pending_.size() >= max_write_back_keys ||
+    if ((cost <= Cost{} && held <= Cost{}) || pending_.size() >= max_write_back_keys ||
         charge.key.size() > longest_write_back_key)
       return;
     found = pending_.try_emplace(digest).first;
     found->second.limit = {.id = charge.limit->id, .rule = rule, .overdraws = true};
+    found->second.owner = this;
+    found->second.id = digest.low;
     found->second.key = charge.key;
     found->second.tenant = charge.tenant;
   }
@@ -42,6 +44,16 @@ void OutageWriteBack::add(const Charge& charge, Cost cost, Instant now) {
     pending.expires_at = core::after(now.steady, time_that_counts(rule, now));
   }
   pending.unsent = std::clamp(pending.unsent + std::min(cost, rule.capacity), Cost{}, rule.capacity);
+  pending.held = std::max(pending.held + held, Cost{});
+  if (cost > Cost{} || held > Cost{}) pending.added_at = now;
+  if (cost != Cost{} || held != Cost{}) tell_owed(pending);
+}
+
+void OutageWriteBack::tell_owed(const PendingCost& pending) const {
+  if (!on_owed_) return;
+  const Cost owed = std::min(pending.unsent + pending.held, pending.limit.rule.capacity);
+  on_owed_(pending.id, {.limit = &pending.limit, .key = pending.key, .cost = owed, .tenant = pending.tenant},
+           pending.added_at);
 }
 
 void OutageWriteBack::flush(Instant now) {
@@ -50,11 +62,14 @@ void OutageWriteBack::flush(Instant now) {
     if (next == pending_.end()) next = pending_.begin();
     auto& [digest, pending] = *next;
     last_tried_ = digest;
-    if (!pending.in_flight && (pending.unsent == Cost{} || now.steady >= pending.expires_at)) {
+    const bool has_expired = now.steady >= pending.expires_at;
+    if (!pending.in_flight && (has_expired || pending.unsent + pending.held == Cost{})) {
+      pending.unsent = pending.held = {};
+      if (has_expired) tell_owed(pending);
       next = pending_.erase(next);
       continue;
     }
-    if (!pending.in_flight) send(pending, now);
+    if (!pending.in_flight && pending.unsent > Cost{}) send(pending, now);
     ++next;
   }
 }
@@ -73,7 +88,9 @@ void OutageWriteBack::send(PendingCost& pending, Instant now) {
 void OutageWriteBack::PendingCost::on_complete() {
   if (!check::invariant(in_flight, "a store completes a request once")) return;
   in_flight = false;
-  if (!unavailable) unsent -= std::min(unsent, sent.cost);
+  if (unavailable) return;
+  unsent -= std::min(unsent, sent.cost);
+  owner->tell_owed(*this);
 }
 
 }  // namespace penstock::sharing

@@ -19,6 +19,7 @@ class Journal {
   Journal(const std::filesystem::path& folder, std::int64_t part);
 
   std::int64_t part() const { return part_; }
+  const std::filesystem::path& path() const { return path_; }
   /// Every record of this part, committed or not. Only append to it.
   std::string& records() { return records_; }
 

@@ -9,6 +9,7 @@
 #include "embedded/sliding_log_lua.hpp"
 #include "embedded/states_lua.hpp"
 #include "embedded/steps_lua.hpp"
+#include "store/redis/key_snapshot.hpp"
 
 namespace penstock::redis {
 namespace {
@@ -30,6 +31,12 @@ Cost within_doubles(Cost cost) {
   return std::clamp(cost, Cost{} - core::max_level, core::max_level);
 }
 
+OnLateResults skipper_of_results(core::Algorithm algorithm) {
+  return [algorithm](const LateResults& late) {
+    if (late.results != nullptr) KeySnapshot{}.read({.algorithm = algorithm}, *late.results);
+  };
+}
+
 }  // namespace
 
 WindowEdges calendar_edges(const core::Rule& rule, Micros wall) {
@@ -49,11 +56,14 @@ const resp::Script& Batch::script() {
   return whole;
 }
 
-void Batch::decide(engine::Intent intent, std::size_t charges, OnResults on_results) {
+void Batch::decide(engine::Intent intent, std::size_t charges, OnResults on_results,
+                   std::function<OnLateResults()> late_reader) {
   check::invariant(charges_to_come_ == 0, "a decision's charges are all added before the next decision");
   intent_ = intent;
   charges_to_come_ = charges;
   readers_.push_back(std::move(on_results));
+  late_readers_.push_back(std::move(late_reader));
+  needs_receipt_ = needs_receipt_ || intent == engine::Intent::charge;
 }
 
 void Batch::charge(const engine::Charge& charge, const KeyLocation& location, const ChargeId& id) {
@@ -71,7 +81,7 @@ void Batch::charge(const engine::Charge& charge, const KeyLocation& location, co
   if (flags.set_use == OpenSetUse::holds) out.number(charge.overdraft);
 }
 
-void Batch::add(const KeyOperation& operation, OnResults on_results) {
+void Batch::add(const KeyOperation& operation, OnResults on_results, OnLateResults on_late) {
   const core::Rule& rule = operation.rule;
   const LimitFlags flags{.lease = operation.lease,
                          .set_use = set_use_of(rule, operation.lease, operation.is_hold),
@@ -85,6 +95,12 @@ void Batch::add(const KeyOperation& operation, OnResults on_results) {
   out.number(within_doubles(operation.change)).state(operation.after);
   if (operation.operation == Operation::put_back) out.raw(number_of(operation.location.lowering()));
   if (on_results) readers_.push_back(std::move(on_results));
+  if (on_late) {
+    needs_receipt_ = true;
+    late_readers_.emplace_back([on_late = std::move(on_late)] { return on_late; });
+  } else if (operation.operation == Operation::put_back || operation.operation == Operation::take_lease) {
+    late_readers_.emplace_back([algorithm = rule.algorithm] { return skipper_of_results(algorithm); });
+  }
 }
 
 Batch::OpenSetUse Batch::set_use_of(const core::Rule& rule, Micros lease, bool is_hold) {
@@ -122,7 +138,7 @@ std::string Batch::command(const RunWindow& window, Micros hold_ttl) const {
   std::string request;
   Packer out{request};
   out.number(window.earliest).number(window.deadline).number(hold_ttl).number(window.test_time);
-  out.raw(static_cast<std::uint16_t>(rules_.size()));
+  out.raw(receipt_.serial).text(receipt_.key).raw(static_cast<std::uint16_t>(rules_.size()));
   for (const auto& [rule, flags] : rules_) {
     out.byte(rule.algorithm)
         .byte(flags.set_use)
@@ -188,6 +204,13 @@ std::vector<resp::Slot> Batch::slots_of(Unpacker numbers) const {
 
 void Batch::bounce() const {
   for (const auto& resend : resends_) resend();
+}
+
+std::vector<OnLateResults> Batch::late_readers() const {
+  std::vector<OnLateResults> readers;
+  readers.reserve(late_readers_.size());
+  for (const auto& make : late_readers_) readers.push_back(make());
+  return readers;
 }
 
 void Batch::deliver(Results* results) const {

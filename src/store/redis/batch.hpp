@@ -18,6 +18,24 @@ struct Results {
 /// Reads exactly its operation's results. They are null if it failed, though it may yet have run.
 using OnResults = std::function<void(Results*)>;
 
+/// What was learned, later, of an operation that failed.
+struct LateResults {
+  Results* results = nullptr;  ///< Null unless it is known to have run.
+  bool surely_did_not_run = false;
+};
+/// Reads exactly its operation's results, if there are any.
+using OnLateResults = std::function<void(const LateResults&)>;
+
+/// Where the script leaves a copy of its reply, which ends with `serial`. See `Receipts`.
+struct Receipt {
+  std::string key;  ///< Empty for no copy.
+  resp::Slot slot = 0;
+  std::uint64_t serial = 0;
+};
+
+/// The byte after the time in the reply of operations.lua.
+enum class BatchFate : std::uint8_t { not_run, ran, bounced };
+
 /// When, on the store's clock, a batch may run.
 struct RunWindow {
   Micros earliest{};
@@ -35,10 +53,12 @@ class Batch {
 
   Batch(KeyLayout& keys, bool in_cluster) : layout_(keys), in_cluster_(in_cluster) {}
 
-  /// Begins a decision, whose `charges` follow.
-  void decide(engine::Intent intent, std::size_t charges, OnResults on_results);
+  /// Begins a decision, whose `charges` follow. `late_reader` may be called just before a failure is
+  /// delivered.
+  void decide(engine::Intent intent, std::size_t charges, OnResults on_results,
+              std::function<OnLateResults()> late_reader);
   void charge(const engine::Charge& charge, const KeyLocation& location, const ChargeId& id);
-  void add(const KeyOperation& operation, OnResults on_results);
+  void add(const KeyOperation& operation, OnResults on_results, OnLateResults on_late = {});
 
   /// Whether it is as large as one call should be: the server does nothing else while it runs.
   bool full() const;
@@ -58,6 +78,13 @@ class Batch {
 
   std::string command(const RunWindow& window, Micros hold_ttl) const;
   void deliver(Results* results) const;
+
+  /// Whether some operation must learn its outcome even if the reply is lost.
+  bool needs_receipt() const { return needs_receipt_; }
+  Receipt& receipt() { return receipt_; }
+  const KeyLocation& first_key() const { return keys_.front().first; }
+  /// Call it before delivering a failure.
+  std::vector<OnLateResults> late_readers() const;
 
  private:
   /// How an operation uses the key's open set (see key_records.lua): not at all, only to expire leases, or to
@@ -94,7 +121,10 @@ class Batch {
   std::size_t charges_to_come_ = 0;
   std::string operations_;
   std::vector<OnResults> readers_;
+  std::vector<std::function<OnLateResults()>> late_readers_;
   std::vector<std::function<void()>> resends_;
+  bool needs_receipt_ = false;
+  Receipt receipt_;
 };
 
 }  // namespace penstock::redis

@@ -28,8 +28,17 @@ class BatchDelay {
     if (now >= until) small_batches_ = operations < worthwhile ? small_batches_ + 1 : 0;
     if (operations >= plenty) small_batches_ = 0;
     if (now >= until && small_batches_ >= small_batches_to_give_up) useless_until_ = now + useless_for;
-    waiting_ = operations < plenty && now < until && now < busy_until_ && now >= useless_until_;
+    has_time_left_ = now < until && now < busy_until_ && now >= useless_until_;
+    waiting_ = operations < plenty && has_time_left_;
     return waiting_;
+  }
+
+  /// Whether the wait ended only because there were plenty. Some of them may then be kept back.
+  bool has_time_left() const { return has_time_left_; }
+  /// Some operations were kept back, of which the first came at `oldest`.
+  void go_on_waiting(TimePoint oldest) {
+    waiting_ = true;
+    began_ = oldest;
   }
 
  private:
@@ -42,6 +51,7 @@ class BatchDelay {
   static constexpr std::chrono::milliseconds useless_for{250};
 
   bool waiting_ = false;
+  bool has_time_left_ = false;
   std::size_t small_batches_ = 0;  ///< In a row.
   TimePoint began_;
   TimePoint busy_until_;

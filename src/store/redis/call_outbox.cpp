@@ -1,6 +1,7 @@
 #include "store/redis/call_outbox.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -10,6 +11,7 @@ namespace penstock::redis {
 namespace {
 
 constexpr std::size_t events_per_page = 256;
+constexpr std::size_t parts_indexed_at_once = 4;
 
 std::size_t bytes_of(const CallEvent& event) {
   return sizeof event + event.call.size() + event.entry.size() + event.record.size();
@@ -158,18 +160,50 @@ void CallOutbox::spool_unconfirmed() {
   if (!spool_failed_) last_spooled_ = unconfirmed_.back().number;
 }
 
-void CallOutbox::load_from_spool() {
-  // After a rollback the spool can have events twice, and out of order.
-  std::map<std::int64_t, std::string> by_number;
-  for (std::string& bytes : spool_.read()) {
-    const std::int64_t number = Unpacker{bytes}.number();
-    if (number > last_confirmed_) by_number.emplace(number, std::move(bytes));
+bool CallOutbox::index_spool() {
+  std::map<std::int64_t, Numbers> known = std::exchange(spooled_, {});
+  std::size_t reads_left = parts_indexed_at_once;
+  for (const std::int64_t part : spool_.close_parts()) {
+    if (!known.contains(part)) {
+      if (reads_left-- == 0) return false;
+      Numbers& numbers = known[part] = {.first = std::numeric_limits<std::int64_t>::max()};
+      for (const std::string& bytes : spool_.read(part)) {
+        const std::int64_t number = Unpacker{bytes}.number();
+        numbers = {std::min(numbers.first, number), std::max(numbers.last, number)};
+      }
+      last_spooled_ = std::max(last_spooled_, numbers.last);
+    }
+    if (known[part].last > last_confirmed_) {
+      spooled_[part] = known[part];
+    } else {
+      spool_.remove(part);
+    }
   }
+  return true;
+}
+
+/// Loads the next events, about a part's worth. After a rollback the spool can have events twice, and out of
+/// order.
+void CallOutbox::load_from_spool() {
+  if (!index_spool()) return;
+  std::vector<std::pair<std::int64_t, Numbers>> parts{spooled_.begin(), spooled_.end()};
+  std::ranges::sort(parts, {}, [](const auto& part) { return part.second.first; });
+  std::map<std::int64_t, std::string> by_number;
+  std::size_t loaded = 0;
+  std::int64_t up_to = last_confirmed_;
   has_overflowed_ = false;
+  for (const auto& [part, numbers] : parts) {
+    if (loaded < spool_.bounds().part_bytes) up_to = std::max(up_to, numbers.last);
+    has_overflowed_ = has_overflowed_ || numbers.last > up_to;
+    if (numbers.first > up_to) break;
+    for (std::string& bytes : spool_.read(part)) {
+      const std::int64_t number = Unpacker{bytes}.number();
+      if (number <= last_confirmed_ || number > up_to) continue;
+      loaded += bytes.size();
+      by_number.emplace(number, std::move(bytes));
+    }
+  }
   for (const auto& [number, bytes] : by_number) {
-    last_spooled_ = std::max(last_spooled_, number);
-    has_overflowed_ = unconfirmed_bytes_ >= max_outbox_bytes;
-    if (has_overflowed_) continue;
     Unpacker in{bytes};
     in.number();
     unconfirmed_.push_back({.call = in.text(), .entry = in.text(), .record = in.text(), .number = number});

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 
 #include "store/journal/spool.hpp"
 #include "store/redis/link.hpp"
@@ -54,11 +55,19 @@ class CallOutbox {
   bool save_or_log();
 
  private:
+  /// The lowest and highest numbers of the events in one part of the spool.
+  struct Numbers {
+    std::int64_t first = 0;
+    std::int64_t last = 0;
+  };
+
   void flush();
   void send_page();
   void on_reply(const resp::Reply& reply, std::size_t page_size);
   void on_rollback(std::int64_t last_in_store);
   void spool_unconfirmed();
+  /// Whether `spooled_` now has every part. It reads only a few at a time, and deletes the delivered ones.
+  bool index_spool();
   void load_from_spool();
   void release_waiters(std::int64_t up_to);
 
@@ -67,6 +76,7 @@ class CallOutbox {
   store::Spool spool_;
   std::function<void()> on_rollback_;
 
+  std::map<std::int64_t, Numbers> spooled_;  ///< By part.
   std::deque<CallEvent> remembered_;
   std::deque<CallEvent> unconfirmed_;
   std::size_t remembered_bytes_ = 0;

@@ -6,6 +6,7 @@
 
 #include "base/log/log.hpp"
 #include "limits/engine/system_clock.hpp"
+#include "store/redis/level_reading.hpp"
 #include "store/redis/outage_costs.hpp"
 
 namespace penstock::redis {
@@ -89,14 +90,23 @@ void Caretaker::take_abandoned_spools() {
   }
 }
 
-/// A charge whose reply is lost is sent again, since counting it twice is the safer mistake.
+/// A charge whose reply is lost is sent again unless its receipt shows that it ran, since counting it twice
+/// is the safer mistake.
 void Caretaker::deliver_costs(AbandonedCosts& costs) {
   for (; !costs.unsent.empty() && costs.in_flight < costs_sent_at_once; costs.unsent.pop_back()) {
     ++costs.in_flight;
-    link_.send(costs.unsent.back(), [&costs, charge = costs.unsent.back()](const Results* results) {
-      if (results == nullptr) costs.unsent.push_back(charge);
+    const KeyOperation& charge = costs.unsent.back();
+    const auto end = [&costs, charge](bool ran) {
+      if (!ran) costs.unsent.push_back(charge);
       if (--costs.in_flight == 0 && costs.unsent.empty()) costs.spool.clear();
-    });
+    };
+    link_.send(
+        charge,
+        [end](const Results* results) {
+          if (results != nullptr) end(true);
+        },
+        [end](const LateResults& late) { end(late.results != nullptr); });
+    read_level(link_, charge);
   }
 }
 

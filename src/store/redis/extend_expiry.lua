@@ -13,7 +13,10 @@ if expires >= 0 then
   if ARGV[1] == '0' then return 0 end
   for i = 1, 2 do redis.call('PEXPIREAT', KEYS[i], string.format('%.0f', kept_until / 1000), 'GT') end
 elseif math.max(-expires, kept_until) < redis.call('TIME')[1] * 1e6 then
-  redis.call('UNLINK', KEYS[1], KEYS[2], KEYS[3])
+  redis.call('UNLINK', KEYS[1], KEYS[2])
+  -- Expired holds stay for a day, since they can still be settled.
+  redis.call('ZREMRANGEBYSCORE', KEYS[3], '0', '+inf')
+  redis.call('PEXPIRE', KEYS[3], '86400000', 'NX')
 elseif kept_until > -expires then
   redis.call('SETRANGE', KEYS[1], '32', struct.pack('<d', -kept_until))
 end

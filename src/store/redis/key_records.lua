@@ -11,6 +11,8 @@ local HELD, PINNED, OVERDRAFT = 0, 1, 2
 
 local function record_functions()
   local DAY, PLAIN_ENTRY_SIZE = 86400e6, 25
+  -- A hold of the decision service can be settled for an hour, even if no node lives to renew it.
+  local HOLD_KEPT_FOR = 2 * 3600e6
 
   local function count(record, kind, amount)
     if kind ~= PINNED then
@@ -109,11 +111,19 @@ local function record_functions()
   local function save(rule, record)
     local key, is_open = record.key, record.held + record.pinned > 0
     local life, spare = rule.steps.recovery(record.used, record.carry, record.stamp)
-    if is_open or record.extends_open then life, record.expires = life + rule.open_ttl, 0 end
+    if is_open or record.extends_open then
+      life, record.expires = life + (record.held > 0 and max(rule.open_ttl, HOLD_KEPT_FOR) or rule.open_ttl), 0
+    end
     keep(key, record.used, record.carry, record.stamp, record.held, record.expires, life, spare)
     if is_open then states[key] = states[key] .. pack('<dd', record.pinned, record.due) end
     if record.log then expiries[record.log_key] = expiries[key] end
-    if record.extends_open then expiries[record.open_key] = expiries[key] end
+    if not record.extends_open then return end
+    local expires = expiries[key]
+    -- An expired hold is only in the set, which may outlast the state.
+    if expires < now + HOLD_KEPT_FOR and not rule.steps.has_slots and call('ZCOUNT', record.open, '-inf', '0') > 0 then
+      expires = now + HOLD_KEPT_FOR
+    end
+    expiries[record.open_key] = expires
   end
 
   -- The result for a record, as it is before `taken` is charged. A log's summary covers enough of its

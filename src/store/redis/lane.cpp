@@ -18,15 +18,13 @@ Lane::Lane(net::Loop& loop, const std::shared_ptr<Node>& node, Micros timeout)
                        return link_.node().levels().level_of(link_.keys().location_of(charge),
                                                              charge.limit->rule, now.wall);
                      },
-                 .on_cost = [this](const engine::Charge& charge, Cost cost,
-                                   core::Instant now) { outage_costs_.add(charge, cost, now); }}),
+                 .on_owed = [this](std::uint64_t id, const engine::Charge& owed,
+                                   core::Instant since) { outage_costs_.set(id, owed, since.wall); }}),
       journal_(loop, link_, lua_store_, observer_, fallback_),
       lease_timer_(loop, [this] { tick_leases(); }) {}
 
 void Lane::release(const std::string& id, const UnsettledCall& call, net::Task saved) {
-  for (const KeyOperation& refund : call.refunds) {
-    if (engine::is_durable({.rule = refund.rule})) observer_.note_lowering(refund);
-  }
+  for (const KeyOperation& refund : call.refunds) observer_.note_lowering(refund);
   journal_.release(id, call, std::move(saved));
 }
 
@@ -34,7 +32,7 @@ void Lane::tick() {
   journal_.tick();
   holds().tick();
   if (fallback_.idle()) return outage_costs_.clear();
-  outage_costs_.save();
+  outage_costs_.tick();
   // Levels are put back by their maximum, which would swallow costs that were written before them.
   if (link_.node().is_verified_since_failure()) fallback_.write_back(engine::system_now());
 }
@@ -49,7 +47,7 @@ bool Lane::idle() {
 }
 
 bool Lane::save_or_log() {
-  fallback_.idle() ? outage_costs_.clear() : outage_costs_.save();
+  fallback_.idle() ? outage_costs_.clear() : outage_costs_.tick();
   return journal_.outbox().save_or_log();
 }
 

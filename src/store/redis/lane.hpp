@@ -18,7 +18,6 @@ class Lane {
 
   engine::Store& store() { return journal_; }
   Link& link() { return link_; }
-  LevelObserver& levels() { return observer_; }
   OpenHolds& holds() { return lua_store_.holds(); }
 
   /// Records that an orphaned hold's refunds have been made.

@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t keys_swept_at_once = 1000;
 /// How long the nodes may take to put back what the store lost.
 constexpr std::chrono::seconds longest_mending{5};
+/// How much later than another loop's a reply can be read. Past that, an earlier time is a step of the clock.
+constexpr std::chrono::milliseconds longest_overtaking{500};
 
 Cost level_at(const core::Rule& rule, const core::State& state, Micros wall) {
   if (state.stamp == Micros{}) return {};
@@ -47,8 +49,14 @@ void LevelMemory::note(const KeyOperation& key, const engine::Outcome& outcome, 
     client_keys_ += key.never_evicted ? 0 : 1;
   }
   Entry& entry = place->second;
-  entry.key.rule = key.rule;
-  entry.key.edges = key.edges;
+  // Each loop has its own connection, so a reply from before a reset can be read after the reset's.
+  if (seen_at < entry.lowered_at && now - entry.lowering_noted_at < longest_overtaking && !was_lowered)
+    return;
+  // A rule that was read from the store has no calendar, and may be an old one. It replaces no config's rule.
+  if (key.edges == WindowEdges{} || (entry.key.edges != WindowEdges{} && key.edges > entry.key.edges)) {
+    entry.key.rule = key.rule;
+    entry.key.edges = key.edges;
+  }
   if (trusts_latest(entry)) entry.trusted = entry.latest;
   if (was_lowered) entry.lowered_after_loss = loss_.count;
   entry.is_backdated = now < mended_by_ && entry.lowered_after_loss != loss_.count;
@@ -95,7 +103,7 @@ std::vector<KeyOperation> LevelMemory::on_loss(Micros intact_until, Micros wall)
 
   std::vector<KeyOperation> operations;
   for (auto& [location, entry] : entries_) {
-    const bool edges_are_stale = entry.key.edges != WindowEdges{} && wall >= entry.key.edges[1];
+    const bool edges_are_stale = entry.key.edges != WindowEdges{} && wall >= entry.key.edges[2];
     if (entry.latest.noted_at < intact_until || edges_are_stale) continue;
     const bool lowers =
         entry.lowering_noted_at >= intact_until && lowering_matters(entry.key.rule, entry.lowered_at, wall);

@@ -40,34 +40,24 @@ engine::Completion LevelObserver::settle(engine::StoreRequest& request, core::In
   for (std::size_t i = 0; completion == engine::Completion::pending && i < request.charges.size(); ++i) {
     const engine::Charge& charge = request.charges[i];
     const bool changes_level = request.final_costs[i] != (charge.hold ? Cost{} : charge.cost);
-    if (changes_level && is_under_durable_limit(charge)) read_level(key_of(charge), false);
+    if (changes_level && is_under_durable_limit(charge)) read_level(link_, key_of(charge));
   }
   return completion;
 }
 
 void LevelObserver::take_lease(const engine::Charge& wanted,
                                std::function<void(const sharing::LeaseGrant&)> on_grant) {
-  if (is_under_durable_limit(wanted)) read_level(key_of(wanted), false);
+  if (is_under_durable_limit(wanted)) read_level(link_, key_of(wanted));
   inner_.take_lease(wanted, std::move(on_grant));
 }
 
 void LevelObserver::return_lease(const engine::Charge& unspent, const sharing::LeaseGrant& grant) {
   inner_.return_lease(unspent, grant);
-  if (is_under_durable_limit(unspent)) read_level(key_of(unspent), false);
+  if (is_under_durable_limit(unspent)) read_level(link_, key_of(unspent));
 }
 
 KeyOperation LevelObserver::key_of(const engine::Charge& charge) {
   return key_at(charge, link_.keys().location_of(charge));
-}
-
-void LevelObserver::read_level(const KeyOperation& key, bool was_lowered) {
-  const KeyOperation read = put_back_of(key, {}, {}, was_lowered ? lowered_now : Micros{});
-  link_.send(read, [this, read, was_lowered](Results* results) {
-    if (results == nullptr) return;
-    KeySnapshot snapshot;
-    snapshot.read(read.rule, *results);
-    link_.node().levels().note(read, snapshot.as_read(), snapshot.now(), was_lowered);
-  });
 }
 
 }  // namespace penstock::redis

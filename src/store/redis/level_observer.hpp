@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/redis/level_reading.hpp"
 #include "store/redis/lua_store.hpp"
 
 namespace penstock::redis {
@@ -17,13 +18,10 @@ class LevelObserver final : public engine::Store, public sharing::LeaseSource {
   void return_lease(const engine::Charge& unspent, const sharing::LeaseGrant& grant) override;
 
   /// Call it after a key was reset or refunded on purpose, so that no node puts its earlier level back.
-  void note_lowering(const KeyOperation& key) { read_level(key, true); }
-  /// Call it after a settlement that did not pass through this store.
-  void note_level(const KeyOperation& key) { read_level(key, false); }
+  void note_lowering(const KeyOperation& key) { read_level(link_, key, true); }
 
  private:
   KeyOperation key_of(const engine::Charge& charge);
-  void read_level(const KeyOperation& key, bool was_lowered);
 
   Link& link_;
   LuaStore& inner_;

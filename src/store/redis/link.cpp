@@ -14,9 +14,6 @@ constexpr Micros clock_tolerance = std::chrono::seconds{5};
 /// Long enough for the map of slots to be read again.
 constexpr std::chrono::seconds bounce_remembered_for{1};
 
-/// The byte after the time in the reply of operations.lua.
-enum class BatchFate : std::uint8_t { not_run, ran, bounced };
-
 Micros since_epoch(resp::Clock::time_point time) {
   return std::chrono::duration_cast<Micros>(time.time_since_epoch());
 }
@@ -54,19 +51,23 @@ bool Link::is_down(resp::Slot group) {
 }
 
 Batch& Link::batch_for(resp::Slot group) {
-  Batch*& batch = filling_[group];
-  if (batch == nullptr || batch->full()) {
-    batch = queue_.emplace_back(std::make_shared<Batch>(keys_, !client_.topology().has_one_primary())).get();
+  Queued*& queued = filling_[group];
+  if (queued == nullptr || queued->batch->full()) {
+    const bool in_cluster = !client_.topology().has_one_primary();
+    queued =
+        &queue_.emplace_back(Queued{std::make_shared<Batch>(keys_, in_cluster), group, resp::Clock::now()});
   }
+  ++queued->operations;
   ++queued_operations_;
   flush_.schedule();
-  return *batch;
+  return *queued->batch;
 }
 
-void Link::send(const KeyOperation& operation, OnResults on_results) {
+void Link::send(const KeyOperation& operation, OnResults on_results, OnLateResults on_late) {
   Batch& batch = batch_for(group_of(operation.location));
-  if (batch.may_bounce()) batch.on_bounce([this, operation, on_results] { send(operation, on_results); });
-  batch.add(operation, std::move(on_results));
+  if (batch.may_bounce())
+    batch.on_bounce([this, operation, on_results, on_late] { send(operation, on_results, on_late); });
+  batch.add(operation, std::move(on_results), std::move(on_late));
 }
 
 Micros Link::store_time(resp::Slot group) {
@@ -76,11 +77,27 @@ Micros Link::store_time(resp::Slot group) {
 
 void Link::flush() {
   const auto now = resp::Clock::now();
-  if (!batch_delay_.should_wait(queued_operations_, in_flight_ > 0, now, server_groups_.size())) {
-    send_queue(now + timeout_);
-  } else if (!delay_timer_.running()) {
-    delay_timer_.start(BatchDelay::longest);
+  while (!batch_delay_.should_wait(queued_operations_, in_flight_ > 0, now, server_groups_.size())) {
+    const bool keeps_some_back =
+        server_groups_.size() > 1 && queue_.size() > 1 && !forget_bounces_at_ && batch_delay_.has_time_left();
+    if (!keeps_some_back) return send_queue(now + timeout_);
+    send_fullest(now + timeout_);
+    batch_delay_.go_on_waiting(queue_.front().since);
   }
+  if (!delay_timer_.running()) delay_timer_.start(BatchDelay::longest);
+}
+
+/// When the servers of a Cluster are called in turn, and not all at once, the same number of waiting
+/// operations makes larger calls.
+void Link::send_fullest(resp::Clock::time_point deadline) {
+  const resp::Slot group = std::ranges::max_element(queue_, {}, &Queued::operations)->group;
+  const auto first = std::ranges::find(queue_, group, &Queued::group);
+  const BatchPtr batch = first->batch;
+  queued_operations_ -= first->operations;
+  if (filling_[group] == &*first) filling_.erase(group);
+  queue_.erase(first);
+  ++in_flight_;
+  dispatch(batch, deadline);
 }
 
 void Link::send_queue(resp::Clock::time_point deadline) {
@@ -93,11 +110,10 @@ void Link::send_queue(resp::Clock::time_point deadline) {
     bounced_.reset();
   }
   in_flight_ += queue_.size();
-  for (const BatchPtr& batch : std::exchange(queue_, {})) dispatch(batch, deadline);
+  for (const Queued& queued : std::exchange(queue_, {})) dispatch(queued.batch, deadline);
 }
 
-void Link::regroup(const Batch& batch, const std::vector<resp::Slot>& refused,
-                   resp::Clock::time_point deadline) {
+void Link::regroup(Batch& batch, const std::vector<resp::Slot>& refused, resp::Clock::time_point deadline) {
   // What is queued goes first: its groups are about to change, and its deadline is a later one.
   const auto now = resp::Clock::now();
   send_queue(now + timeout_);
@@ -106,6 +122,7 @@ void Link::regroup(const Batch& batch, const std::vector<resp::Slot>& refused,
   if (2 * refused.size() >= batch.key_count()) bounced_.set();
   if (!forget_bounces_at_) forget_bounces_at_ = now + bounce_remembered_for;
   --in_flight_;
+  receipts_.give_back(std::move(batch.receipt()));
   batch.bounce();
   send_queue(deadline);
 }
@@ -118,6 +135,8 @@ void Link::dispatch(const BatchPtr& batch, resp::Clock::time_point deadline) {
       settings.test_clock
           ? RunWindow{time, time, time}
           : RunWindow{time - clock_tolerance, time + since_epoch(deadline) - since_epoch(sent_at)};
+  if (batch->needs_receipt() && batch->receipt().key.empty())
+    batch->receipt() = receipts_.take(batch->first_key());
   client_.send({batch->slot(), batch->command(window, settings.hold_ttl), deadline, &Batch::script(),
                 [this, batch, sent_at, deadline](const resp::Reply& reply) {
                   on_reply(batch, reply, sent_at, deadline);
@@ -144,8 +163,22 @@ void Link::on_reply(const BatchPtr& batch, const resp::Reply& reply, resp::Clock
     }
   }
   --in_flight_;
-  if (!ran) node_->failed(reply.failed() ? reply.text : "the store did not decide in time");
-  batch->deliver(ran ? &results : nullptr);
+  if (!ran) {
+    node_->failed(reply.failed() ? reply.text : "the store did not decide in time");
+    return fail(*batch, results.now > Micros{}, deadline);
+  }
+  receipts_.give_back(std::move(batch->receipt()));
+  batch->deliver(&results);
+}
+
+void Link::fail(Batch& batch, bool did_not_run, resp::Clock::time_point deadline) {
+  if (did_not_run) {
+    receipts_.give_back(std::move(batch.receipt()));
+    for (const OnLateResults& reader : batch.late_readers()) reader({.surely_did_not_run = true});
+  } else if (batch.needs_receipt()) {
+    receipts_.look_up(std::move(batch.receipt()), deadline, batch.late_readers());
+  }
+  batch.deliver(nullptr);
 }
 
 /// Until a server has replied, its clock is taken to be this machine's wall clock.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "store/redis/batch.hpp"
 #include "store/redis/batch_delay.hpp"
 #include "store/redis/node.hpp"
+#include "store/redis/receipts.hpp"
 
 namespace penstock::redis {
 
@@ -26,6 +28,7 @@ class Link {
   Node& node() const { return *node_; }
   Micros timeout() const { return timeout_; }
   KeyLayout& keys() { return keys_; }
+  Receipts& receipts() { return receipts_; }
 
   /// Locations of one group can be in the same batch. A group is all that one server has, named by one of its
   /// slots, except that a slot which has just bounced is a group by itself. It holds until the batches are
@@ -36,7 +39,7 @@ class Link {
   /// The batch that is sent at the end of this loop iteration or, under load, just after. Add one operation
   /// to it.
   Batch& batch_for(resp::Slot group);
-  void send(const KeyOperation& operation, OnResults on_results = {});
+  void send(const KeyOperation& operation, OnResults on_results = {}, OnLateResults on_late = {});
   /// An estimate of the clock of the group's server.
   Micros store_time(resp::Slot group);
   /// Whether no batch is queued or in flight.
@@ -58,22 +61,32 @@ class Link {
 
  private:
   using BatchPtr = std::shared_ptr<Batch>;
+  struct Queued {
+    BatchPtr batch;
+    resp::Slot group = 0;
+    resp::Clock::time_point since;
+    std::size_t operations = 0;
+  };
 
   void flush();
+  void send_fullest(resp::Clock::time_point deadline);
   void send_queue(resp::Clock::time_point deadline);
   /// Sends a bounced batch's operations again, with the `refused` slots in batches of their own.
-  void regroup(const Batch& batch, const std::vector<resp::Slot>& refused, resp::Clock::time_point deadline);
+  void regroup(Batch& batch, const std::vector<resp::Slot>& refused, resp::Clock::time_point deadline);
   void dispatch(const BatchPtr& batch, resp::Clock::time_point deadline);
   void on_reply(const BatchPtr& batch, const resp::Reply& reply, resp::Clock::time_point sent_at,
                 resp::Clock::time_point deadline);
+  /// `did_not_run` if the server said so.
+  void fail(Batch& batch, bool did_not_run, resp::Clock::time_point deadline);
   Micros& clock_offset(resp::Slot slot);
 
   std::shared_ptr<Node> node_;
   Micros timeout_;
   KeyLayout keys_;
   resp::Client client_;
-  std::vector<BatchPtr> queue_;
-  std::unordered_map<resp::Slot, Batch*> filling_;
+  Receipts receipts_{client_, *node_};
+  std::list<Queued> queue_;
+  std::unordered_map<resp::Slot, Queued*> filling_;
   std::vector<resp::Slot> server_groups_;  ///< In a Cluster, those named since batches were last sent.
   std::bitset<resp::slot_count> bounced_;  ///< Slots that are being moved, or have been.
   std::optional<resp::Clock::time_point> forget_bounces_at_;

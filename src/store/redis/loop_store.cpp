@@ -48,7 +48,7 @@ Lane& LoopStore::durable_lane() {
 ledger::SharedHolds& LoopStore::shared_holds() {
   if (stored_holds_) return *stored_holds_;
   Lane& lane = durable_lane();
-  return stored_holds_.emplace(loop_, lane.link(), lane.holds(), lane.levels(), [this](const ChargeId& id) {
+  return stored_holds_.emplace(loop_, lane.link(), lane.holds(), [this](const ChargeId& id) {
     for_each_lane([&](Lane& each) { each.holds().hand_over(id); });
   });
 }

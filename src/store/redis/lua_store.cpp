@@ -9,6 +9,25 @@ using engine::Charge;
 using engine::Completion;
 using engine::StoreRequest;
 
+namespace {
+
+sharing::LeaseGrant grant_in(Results* results, const KeyOperation& request) {
+  sharing::LeaseGrant grant;
+  if (results == nullptr) return grant;
+  KeySnapshot snapshot;
+  snapshot.read(request.rule, *results);
+  const engine::Limit limit{.rule = request.rule};
+  grant.amount = snapshot.granted();
+  snapshot.conclude({.limit = &limit, .cost = grant.amount}, true, grant.outcome);
+  grant.outcome.settle_token.charged_to = request.id;
+  const bool has_edge = core::follows_wall_clock(limit.rule.algorithm);
+  grant.lasts = has_edge ? std::min(request.lease, grant.outcome.settle_token.after.stamp - snapshot.now())
+                         : request.lease;
+  return grant;
+}
+
+}  // namespace
+
 Completion LuaStore::decide(StoreRequest& store_request, core::Instant /*now*/) {
   store_request.unavailable = false;
   if (store_request.charges.empty()) return Completion::done;
@@ -48,9 +67,10 @@ void LuaStore::send_group(Decision& decision, resp::Slot group) {
   ++decision.awaited_calls;
   const auto joins = [group](const Part& part) { return part.call == 0 && part.group == group; };
   Batch& batch = link_.batch_for(group);
-  batch.decide(decision.request->intent,
-               static_cast<std::size_t>(std::ranges::count_if(decision.parts, joins)),
-               [&decision, call](Results* results) { decision.owner->read_call(decision, call, results); });
+  batch.decide(
+      decision.request->intent, static_cast<std::size_t>(std::ranges::count_if(decision.parts, joins)),
+      [&decision, call](Results* results) { decision.owner->read_call(decision, call, results); },
+      [&decision, call] { return decision.owner->late_reader(decision, call); });
   if (batch.may_bounce()) batch.on_bounce([&decision, call] { decision.owner->resend(decision, call); });
   for (std::size_t i = 0; i < decision.parts.size(); ++i) {
     Part& part = decision.parts[i];
@@ -101,7 +121,8 @@ void LuaStore::conclude(Decision& decision) {
     Part& part = decision.parts[i];
     engine::Outcome& outcome = store_request.outcomes[i];
     const bool admitted = passes && part.snapshot.granted() > Cost{};
-    if (charges && !passes) give_back(charge, part, decision.sent_at);
+    if (charges && !passes && part.has_reply && part.snapshot.granted() > Cost{})
+      holds_.settle(undoing_of(charge, part));
     if (!store_request.unavailable) part.snapshot.conclude(charge, admitted, outcome);
     if (!store_request.unavailable && observer_ && engine::is_durable(*charge.limit))
       observer_(store_request, i, part.location, part.snapshot.now());
@@ -113,25 +134,49 @@ void LuaStore::conclude(Decision& decision) {
   }
 }
 
-/// Undoes what one server of a Cluster charged for a request that did not pass.
-void LuaStore::give_back(const Charge& charge, const Part& part, Micros sent_at) {
-  const Cost refund = Cost{} - charge.cost;
-  if (part.has_reply && part.snapshot.granted() > Cost{}) {
-    engine::Outcome taken;
-    KeySnapshot{part.snapshot}.conclude(charge, true, taken);
-    holds_.settle(KeyOperation::on(Operation::settle, charge, part.location,
-                                   {taken.settle_token.after, part.id}, refund));
-  } else if (!part.has_reply && charge.must_settle()) {
-    // The reply is lost, and with it the key's state after the charge, which a refund needs. A fixed window
-    // needs only its end, and guessing too early is safe. For other algorithms the hold is closed and its
-    // cost stays.
-    const core::Rule& rule = charge.limit->rule;
-    const bool by_window = rule.algorithm == core::Algorithm::fixed_window;
-    const core::State after{.stamp = by_window ? core::window_end(rule, sent_at - std::chrono::seconds{1})
-                                               : Micros{}};
-    holds_.settle_if_taken(
-        KeyOperation::on(Operation::settle, charge, part.location, {after, part.id}, refund));
+OnLateResults LuaStore::late_reader(const Decision& decision, int call) {
+  struct Lost {
+    engine::Limit limit;  ///< The request's own may be gone by then.
+    Charge charge;
+    Part part;
+  };
+  const auto lost = std::make_shared<std::vector<Lost>>();
+  for (std::size_t i = decision.parts.size(); i-- > 0;) {
+    const Part& part = decision.parts[i];
+    const Charge& charge = decision.request->charges[i];
+    if (part.call == call)
+      lost->push_back({*charge.limit, charge, {.location = part.location, .id = part.id}});
   }
+  const bool charges = decision.request->intent == engine::Intent::charge;
+  return [this, lost, charges, sent_at = decision.sent_at](const LateResults& late) {
+    for (auto& [limit, charge, part] : *lost) {
+      charge.limit = &limit;
+      charge.key = {};
+      if (late.results != nullptr) {
+        part.snapshot.read(limit.rule, *late.results);
+        if (charges && part.snapshot.granted() > Cost{}) holds_.settle_later(undoing_of(charge, part));
+      } else if (charges && charge.must_settle()) {
+        holds_.settle_later(closing_of(charge, part, sent_at));
+      }
+    }
+  };
+}
+
+KeyOperation LuaStore::undoing_of(const Charge& charge, const Part& part) {
+  engine::Outcome taken;
+  KeySnapshot{part.snapshot}.conclude(charge, true, taken);
+  return KeyOperation::on(Operation::settle, charge, part.location, {taken.settle_token.after, part.id},
+                          Cost{} - charge.cost);
+}
+
+/// A refund needs the key's state after the charge. A fixed window needs only its end, and guessing too early
+/// is safe. For other algorithms the hold is closed and its cost stays.
+KeyOperation LuaStore::closing_of(const Charge& charge, const Part& part, Micros sent_at) {
+  const core::Rule& rule = charge.limit->rule;
+  const bool by_window = rule.algorithm == core::Algorithm::fixed_window;
+  const core::State after{.stamp = by_window ? core::window_end(rule, sent_at - std::chrono::seconds{1})
+                                             : Micros{}};
+  return KeyOperation::on(Operation::settle, charge, part.location, {after, part.id}, Cost{} - charge.cost);
 }
 
 KeyOperation LuaStore::settlement_of(const StoreRequest& request, std::size_t index) {
@@ -163,22 +208,17 @@ Completion LuaStore::settle(StoreRequest& store_request, core::Instant /*now*/) 
 void LuaStore::take_lease(const Charge& wanted, std::function<void(const sharing::LeaseGrant&)> on_grant) {
   const KeyOperation request = KeyOperation::on(Operation::take_lease, wanted,
                                                 link_.keys().location_of(wanted), {.charged_to = next_id()});
-  link_.send(request, [request, on_grant = std::move(on_grant)](Results* results) {
-    sharing::LeaseGrant grant;
-    if (results != nullptr) {
-      KeySnapshot snapshot;
-      snapshot.read(request.rule, *results);
-      const engine::Limit limit{.rule = request.rule};
-      grant.amount = snapshot.granted();
-      snapshot.conclude({.limit = &limit, .cost = grant.amount}, true, grant.outcome);
-      grant.outcome.settle_token.charged_to = request.id;
-      const bool has_edge = core::follows_wall_clock(limit.rule.algorithm);
-      grant.lasts = has_edge
-                        ? std::min(request.lease, grant.outcome.settle_token.after.stamp - snapshot.now())
-                        : request.lease;
-    }
-    on_grant(grant);
-  });
+  const auto return_unspent = [this, request](const LateResults& late) {
+    const sharing::LeaseGrant grant = grant_in(late.results, request);
+    KeyOperation whole = refund_of(request, grant.amount);
+    whole.operation = Operation::return_lease;
+    whole.after = grant.outcome.settle_token.after;
+    if (grant.amount > Cost{}) holds_.settle_later(std::move(whole));
+  };
+  link_.send(
+      request,
+      [request, on_grant = std::move(on_grant)](Results* results) { on_grant(grant_in(results, request)); },
+      return_unspent);
 }
 
 void LuaStore::return_lease(const Charge& unspent, const sharing::LeaseGrant& grant) {

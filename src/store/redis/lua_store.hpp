@@ -62,7 +62,12 @@ class LuaStore final : public engine::Store, public sharing::LeaseSource {
   void resend(Decision& decision, int call);
   void read_call(Decision& decision, int call, Results* results);
   void conclude(Decision& decision);
-  void give_back(const engine::Charge& charge, const Part& part, Micros sent_at);
+  /// What gives back the charges of a call that failed, if it turns out to have taken them.
+  OnLateResults late_reader(const Decision& decision, int call);
+  /// For a charge that was granted.
+  static KeyOperation undoing_of(const engine::Charge& charge, const Part& part);
+  /// For a hold that may or may not have been taken.
+  static KeyOperation closing_of(const engine::Charge& charge, const Part& part, Micros sent_at);
   ChargeId next_id() { return {number_, ++serial_}; }
 
   Link& link_;

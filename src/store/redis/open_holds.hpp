@@ -19,15 +19,15 @@ class OpenHolds {
   /// Stops renewing the hold, and leaves its settlement to the caller.
   void hand_over(const ChargeId& id) { open_.erase(key_of(id)); }
   bool is_kept_alive(const ChargeId& id) const { return open_.contains(key_of(id)); }
-  /// Calls `tried` after the first attempt. If that fails, a hold's settlement is kept and sent again.
-  /// Any other is dropped, since it may have run and must not run twice.
+  /// Calls `tried` after the first attempt. If that fails, a hold's settlement is kept and sent again. Any
+  /// other must not run twice, so it is sent again once its receipt shows that it did not run.
   void settle(const KeyOperation& settlement, std::function<void()> tried = {});
-  /// Settles a hold that the store may or may not have taken, at the next tick.
-  void settle_if_taken(KeyOperation settlement);
+  /// The same at a later tick, for what a failure left to do.
+  void settle_later(KeyOperation settlement);
 
   /// Call it a few times a second.
   void tick();
-  bool idle() const { return unsent_.empty(); }
+  bool idle() const { return unsent_.empty() && link_.receipts().idle(); }
 
  private:
   struct Open {
@@ -41,6 +41,7 @@ class OpenHolds {
   Link& link_;
   std::unordered_map<std::uint64_t, Open> open_;
   std::deque<KeyOperation> unsent_;
+  resp::Clock::time_point unverified_at_;  ///< The last tick at which the store may have lost data.
 };
 
 }  // namespace penstock::redis

@@ -1,13 +1,13 @@
 -- Runs one batch; batch.cpp writes the request, in ARGV[1], and names each field. The reply is the time
 -- and then, unless that was outside the batch's run window, the byte 1 and the results: for each charge and lease,
--- what was taken, the key's state from before, and any log's summary. If the server refused some keys, nothing
--- has run, and the time is followed by the byte 2 and their numbers.
+-- what was taken, the key's state from before, and any log's summary; last, the receipt's serial. If the server
+-- refused some keys, nothing has run, and the time is followed by the byte 2 and their numbers.
 
 local CHARGE, PEEK, RESET, SETTLE, RENEW, TAKE_LEASE, SETTLE_RELEASABLE = 0, 1, 2, 3, 4, 5, 7
 local RESTORE_HOLD, PUT_BACK = 8, 9
 local PLAIN, HOLDS = 0, 2
 local request = ARGV[1]
-local earliest, deadline, hold_ttl, test_time, rule_count, at = read('<ddddH', request)
+local earliest, deadline, hold_ttl, test_time, serial, receipt, rule_count, at = read('<ddddc8dc0H', request)
 if test_time >= 0 then
   now = test_time
 else
@@ -49,7 +49,8 @@ for i = 1, rule_count do
 end
 local refused_keys = read_states()
 if refused_keys then return pack('<dB', now, 2) .. refused_keys end
-local results, result_count = { pack('<dB', now, 1) }, 1
+-- Made at its full size, since a table that grows is copied at each doubling.
+local results, result_count = { pack('<dB', now, 1), unpack(names, 1, 2 * #names + 1) }, 1
 local ADMITTED, REFUSED = pack('<d', 1), pack('<d', 0)
 local records
 
@@ -84,86 +85,92 @@ local function conclude(rule, record, id, admitted, cost, need, overdraft)
   return figures, summary
 end
 
--- See `put_back_of`. The time of a key's last lowering is the stamp of a key of its own.
-local function put_back(rule, record, seen_at, lowered_at, used, carry, stamp)
-  local steps, lowering = rule.steps, nil
-  lowering, at = read('<H', request, at)
-  local last_lowered = states[lowering] and read('<d', states[lowering], 17) or 0
-  if lowered_at > last_lowered then
-    record.used, record.carry, record.oldest = record.log and record.pinned or min(record.used, record.held), 0, nil
-    if record.log then call('DEL', record.log) end
+-- Most batches have only charges, and do not build these.
+local key_operation
+local function key_operations()
+  -- See `put_back_of`. The time of a key's last lowering is the stamp of a key of its own.
+  local function put_back(rule, record, seen_at, lowered_at, used, carry, stamp)
+    local steps, lowering = rule.steps, nil
+    lowering, at = read('<H', request, at)
+    local last_lowered = states[lowering] and read('<d', states[lowering], 17) or 0
+    if lowered_at > last_lowered then
+      record.used, record.carry, record.oldest = record.log and record.pinned or min(record.used, record.held), 0, nil
+      if record.log then call('DEL', record.log) end
+    end
+    if lowered_at < 0 or lowered_at > last_lowered then
+      last_lowered, lasting[lowering] = lowered_at < 0 and now or lowered_at, lasting[record.key]
+      local life = max((steps.recovery(rule.capacity, 1, record.stamp)), 2 * rule.period, 2 * 86400e6)
+      keep(lowering, 0, 0, last_lowered, 0, 0, life)
+    end
+    if seen_at == 0 or seen_at < last_lowered then return end
+    if record.log then
+      local missing = used - max(record.used - record.held, 0)
+      if missing > 0 then steps.amend(record, missing, 0, 0, stamp) end
+      return steps.trim(record)
+    end
+    used, carry = steps.advance(used, carry, stamp, now, 0)
+    if used > 0 then record.used = min(max(record.used, used + record.held), MAX_LEVEL) end
+    if not steps.unpin then record.carry = max(record.carry, carry) end
   end
-  if lowered_at < 0 or lowered_at > last_lowered then
-    last_lowered, lasting[lowering] = lowered_at < 0 and now or lowered_at, lasting[record.key]
-    local life = max((steps.recovery(rule.capacity, 1, record.stamp)), 2 * rule.period, 2 * 86400e6)
-    keep(lowering, 0, 0, last_lowered, 0, 0, life)
-  end
-  if seen_at == 0 or seen_at < last_lowered then return end
-  if record.log then
-    local missing = used - max(record.used - record.held, 0)
-    if missing > 0 then steps.amend(record, missing, 0, 0, stamp) end
-    return steps.trim(record)
-  end
-  used, carry = steps.advance(used, carry, stamp, now, 0)
-  if used > 0 then record.used = min(max(record.used, used + record.held), MAX_LEVEL) end
-  if not steps.unpin then record.carry = max(record.carry, carry) end
-end
 
--- An operation that names one earlier charge or lease, or asks for a lease.
-local function run_key_operation(operation, rule, record, level, id, amount, overdraft)
-  local change, after_used, after_carry, after_stamp
-  change, after_used, after_carry, after_stamp, at = read('<dddd', request, at)
-  local steps = rule.steps
-  local kind = steps.has_slots and PINNED or HELD
-  local final_cost = amount + change
-  amount = amount - overdraft
+  -- An operation that names one earlier charge or lease, or asks for a lease.
+  local function run_key_operation(operation, rule, record, level, id, amount, overdraft)
+    local change, after_used, after_carry, after_stamp
+    change, after_used, after_carry, after_stamp, at = read('<dddd', request, at)
+    local steps = rule.steps
+    local kind = steps.has_slots and PINNED or HELD
+    local final_cost = amount + change
+    amount = amount - overdraft
 
-  if operation == SETTLE or operation == SETTLE_RELEASABLE then
-    if rule.form == HOLDS then
-      local was_open, was_counted = records.remove(record, id, kind, amount)
-      if not was_open then return end
-      if was_counted then records.count(record, kind, -amount) end
-      if overdraft > 0 then
-        local was_charged, was_held = records.remove(record, id, OVERDRAFT, overdraft, after_stamp)
-        if was_held then records.count(record, OVERDRAFT, -overdraft) end
-        if not was_charged then change = change + overdraft end
+    if operation == SETTLE or operation == SETTLE_RELEASABLE then
+      if rule.form == HOLDS then
+        local was_open, was_counted = records.remove(record, id, kind, amount)
+        if not was_open then return end
+        if was_counted then records.count(record, kind, -amount) end
+        if overdraft > 0 then
+          local was_charged, was_held = records.remove(record, id, OVERDRAFT, overdraft, after_stamp)
+          if was_held then records.count(record, OVERDRAFT, -overdraft) end
+          if not was_charged then change = change + overdraft end
+        end
+        if operation == SETTLE_RELEASABLE then records.enter(record, id, HELD, final_cost) end
       end
-      if operation == SETTLE_RELEASABLE then records.enter(record, id, HELD, final_cost) end
+      steps.amend(record, min(change, MAX_LEVEL - record.used), after_used, after_carry, after_stamp)
+    elseif operation == PUT_BACK then
+      put_back(rule, record, amount, change, after_used, after_carry, after_stamp)
+      results[result_count + 1], results[result_count + 2] = records.report(rule, record, 0, 1)
+      result_count = result_count + 2
+    elseif operation == RENEW or operation == RESTORE_HOLD then
+      local was_open, was_counted = records.remove(record, id, kind, amount)
+      -- A slot that expired during an outage is still in use. A hold that is gone was released.
+      if not was_open and not steps.has_slots and operation == RENEW then return end
+      if not was_open then steps.amend(record, amount, after_used, after_carry, after_stamp) end
+      if not was_counted then records.count(record, kind, amount) end
+      records.enter(record, id, kind, amount, hold_ttl)
+      if overdraft == 0 then return end
+      local was_charged, was_held = records.remove(record, id, OVERDRAFT, overdraft, after_stamp)
+      if not was_charged then return end
+      if not was_held then records.count(record, OVERDRAFT, overdraft) end
+      records.enter(record, id, OVERDRAFT, overdraft, hold_ttl, after_stamp)
+    elseif operation == TAKE_LEASE then
+      -- A quarter of what is left, so that other nodes find some too, but a small remainder all at once.
+      local left = max(rule.capacity - level, 0)
+      amount = min(amount, left, math.floor(max(left / 4, rule.capacity / 32, 1)))
+      results[result_count + 1], results[result_count + 2] = records.report(rule, record, amount, amount + 1)
+      result_count = result_count + 2
+      record.used = record.used + amount
+      if amount > 0 and steps.unpin then
+        records.count(record, PINNED, amount)
+        records.enter(record, id, PINNED, amount, rule.lease_ttl)
+      end
+    elseif not steps.unpin then -- The only operation left is to return a lease.
+      steps.amend(record, change, after_used, after_carry, after_stamp)
+    elseif records.remove(record, id, PINNED, amount) then
+      steps.unpin(record, amount, amount + change, now)
+      records.count(record, PINNED, -amount)
     end
-    steps.amend(record, min(change, MAX_LEVEL - record.used), after_used, after_carry, after_stamp)
-  elseif operation == PUT_BACK then
-    put_back(rule, record, amount, change, after_used, after_carry, after_stamp)
-    results[result_count + 1], results[result_count + 2] = records.report(rule, record, 0, 1)
-    result_count = result_count + 2
-  elseif operation == RENEW or operation == RESTORE_HOLD then
-    local was_open, was_counted = records.remove(record, id, kind, amount)
-    -- A slot that expired during an outage is still in use. A hold that is gone was released.
-    if not was_open and not steps.has_slots and operation == RENEW then return end
-    if not was_open then steps.amend(record, amount, after_used, after_carry, after_stamp) end
-    if not was_counted then records.count(record, kind, amount) end
-    records.enter(record, id, kind, amount, hold_ttl)
-    if overdraft == 0 then return end
-    local was_charged, was_held = records.remove(record, id, OVERDRAFT, overdraft, after_stamp)
-    if not was_charged then return end
-    if not was_held then records.count(record, OVERDRAFT, overdraft) end
-    records.enter(record, id, OVERDRAFT, overdraft, hold_ttl, after_stamp)
-  elseif operation == TAKE_LEASE then
-    -- A quarter of what is left, so that other nodes find some too, but a small remainder all at once.
-    local left = max(rule.capacity - level, 0)
-    amount = min(amount, left, math.floor(max(left / 4, rule.capacity / 32, 1)))
-    results[result_count + 1], results[result_count + 2] = records.report(rule, record, amount, amount + 1)
-    result_count = result_count + 2
-    record.used = record.used + amount
-    if amount > 0 and steps.unpin then
-      records.count(record, PINNED, amount)
-      records.enter(record, id, PINNED, amount, rule.lease_ttl)
-    end
-  elseif not steps.unpin then -- The only operation left is to return a lease.
-    steps.amend(record, change, after_used, after_carry, after_stamp)
-  elseif records.remove(record, id, PINNED, amount) then
-    steps.unpin(record, amount, amount + change, now)
-    records.count(record, PINNED, -amount)
   end
+
+  return run_key_operation
 end
 
 -- Runs the next operation. A charge is judged, and concluded when the rest of its request have been judged
@@ -183,7 +190,8 @@ local function run_next(passes)
   else
     record, level, id, overdraft = next_record(operation, rule, key)
     if operation > RESET then
-      run_key_operation(operation, rule, record, level, id, cost, overdraft)
+      key_operation = key_operation or key_operations()
+      key_operation(operation, rule, record, level, id, cost, overdraft)
       return records.save(rule, record)
     end
   end
@@ -211,4 +219,8 @@ end
 local size = #request
 while at <= size do run_next(true) end
 write_states(test_time < 0)
-return table.concat(results)
+results[result_count + 1] = serial
+local reply = table.concat(results, '', 1, result_count + 1)
+-- See receipts.hpp. The key is not declared, and a server that refuses it only goes without the copy.
+if receipt ~= '' then redis.pcall('SET', receipt, reply, 'EX', '86400') end
+return reply

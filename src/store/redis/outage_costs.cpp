@@ -2,60 +2,77 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "limits/core/steps.hpp"
 #include "store/redis/records.hpp"
 
 namespace penstock::redis {
+namespace {
+
+constexpr std::size_t outdated_records_allowed = 10'000;
+
+bool cost_still_counts(const KeyOperation& charge, Micros wall) {
+  const core::Rule& rule = charge.rule;
+  if (core::follows_wall_clock(rule.algorithm)) return wall < charge.after.stamp;
+  if (rule.rate.amount == Cost{}) return true;
+  const Micros refill{core::divide_down(core::product(rule.capacity.count(), rule.rate.period.count()),
+                                        rule.rate.amount.count())};
+  return wall - charge.after.stamp <= refill;
+}
+
+}  // namespace
 
 OutageCosts::OutageCosts(Link& link)
     : link_(link), spool_(link.node().new_spool(SpoolKind::costs, fmt::format("{:016x}", unique_number()))) {}
 
-void OutageCosts::add(const engine::Charge& charge, Cost cost, core::Instant now) {
-  const core::Rule& rule = charge.limit->rule;
-  if (!engine::is_durable(*charge.limit) || rule.algorithm == core::Algorithm::leaky_bucket) return;
-  const Micros stamp = core::follows_wall_clock(rule.algorithm) ? core::window_end(rule, now.wall) : now.wall;
-  KeyOperation operation = KeyOperation::on(Operation::settle, charge, link_.keys().location_of(charge),
-                                            {{.stamp = stamp}, ChargeId{}}, cost);
-  operation.is_hold = false;
-  operation.edges = calendar_edges(rule, now.wall);
-  const auto [place, is_new] = unsaved_.try_emplace(operation.location, operation);
-  if (!is_new) place->second.change += cost;
+void OutageCosts::set(std::uint64_t id, const engine::Charge& owed, Micros since) {
+  const core::Rule& rule = owed.limit->rule;
+  if (!engine::is_durable(*owed.limit)) return;
+  const Micros stamp = core::follows_wall_clock(rule.algorithm) ? core::window_end(rule, since) : since;
+  const KeyOperation charge = KeyOperation::on(Operation::settle, owed, link_.keys().location_of(owed),
+                                               {{.stamp = stamp}, ChargeId{.serial = id}}, owed.cost);
+  std::string record;
+  Packer out{record};
+  pack_operation(out, charge, since);
+  if (!write_failed_) {
+    spool_.append(record);
+    write_failed_ = !spool_.commit();
+    ++records_written_;
+  }
+  latest_[id] = std::move(record);
+  if (owed.cost == Cost{}) latest_.erase(id);
 }
 
-void OutageCosts::save() {
-  for (const auto& [location, operation] : unsaved_) {
-    std::string bytes;
-    Packer out{bytes};
-    pack_operation(out, operation, {});
-    spool_.append(bytes);
-  }
-  unsaved_.clear();
-  spool_.commit();
+void OutageCosts::tick() {
+  if (!write_failed_ && records_written_ < 2 * latest_.size() + outdated_records_allowed) return;
+  const std::vector<std::int64_t> outdated = spool_.close_parts();
+  for (const auto& [id, record] : latest_) spool_.append(record);
+  write_failed_ = !spool_.commit();
+  if (write_failed_) return;
+  records_written_ = latest_.size();
+  for (const std::int64_t part : outdated) spool_.remove(part);
 }
 
 void OutageCosts::clear() {
-  unsaved_.clear();
+  latest_.clear();
+  records_written_ = 0;
+  write_failed_ = false;
   spool_.clear();
 }
 
 std::vector<KeyOperation> OutageCosts::charges_in(store::Spool& spool, Micros wall) {
-  std::map<KeyLocation, KeyOperation> sums;
-  for (const std::string& bytes : spool.read()) {
-    Unpacker in{bytes};
-    const KeyOperation operation = unpack_operation(in);
-    const core::Rule& rule = operation.rule;
-    const bool by_window = core::follows_wall_clock(rule.algorithm);
-    const bool never_refills = rule.rate.amount == Cost{};
-    const Micros refill{core::divide_down(core::product(rule.capacity.count(), rule.rate.period.count()),
-                                          std::max<std::int64_t>(rule.rate.amount.count(), 1))};
-    if (by_window ? operation.after.stamp <= wall : !never_refills && wall - operation.after.stamp > refill)
-      continue;
-    const auto [sum, is_new] = sums.try_emplace(operation.location, operation);
-    if (!is_new) sum->second.change = std::min(sum->second.change + operation.change, rule.capacity);
+  std::map<std::uint64_t, KeyOperation> latest;
+  for (const std::int64_t part : spool.close_parts()) {
+    for (const std::string& record : spool.read(part)) {
+      Unpacker in{record};
+      const KeyOperation charge = unpack_operation(in);
+      latest.insert_or_assign(charge.id.serial, charge);
+    }
   }
   std::vector<KeyOperation> charges;
-  for (const auto& [location, sum] : sums) {
-    if (sum.change > Cost{}) charges.push_back(sum);
+  for (const auto& [id, charge] : latest) {
+    if (charge.change > Cost{} && cost_still_counts(charge, wall)) charges.push_back(charge);
   }
   return charges;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <string>
+#include <vector>
 
 #include "store/journal/spool.hpp"
 #include "store/redis/link.hpp"
@@ -13,10 +15,10 @@ class OutageCosts {
  public:
   explicit OutageCosts(Link& link);
 
-  /// A negative `cost` takes some back.
-  void add(const engine::Charge& charge, Cost cost, core::Instant now);
-  /// Writes what was added. Call it a few times a second.
-  void save();
+  /// Writes all that a key owes, before the request that changed it is served. See `OutageWriteBack::OnOwed`.
+  void set(std::uint64_t id, const engine::Charge& owed, Micros since);
+  /// Drops outdated records from the disk, and makes good a failed write. Call it a few times a second.
+  void tick();
   /// Call it once the store has been charged.
   void clear();
 
@@ -26,7 +28,9 @@ class OutageCosts {
  private:
   Link& link_;
   store::Spool spool_;
-  std::map<KeyLocation, KeyOperation> unsaved_;
+  std::map<std::uint64_t, std::string> latest_;  ///< The record of each key that owes something.
+  std::size_t records_written_ = 0;              ///< Since the outdated ones were last dropped.
+  bool write_failed_ = false;
 };
 
 }  // namespace penstock::redis

@@ -40,12 +40,19 @@ end
 local function old_version() return tonumber(call('GET', OLD_VERSION) or 0) end
 local has_format_1 = state('format_1_closed') == 0 and old_version() >= state('imported')
 
+-- A node of format 1 cannot read a tenant that uses what format 2 added, and would replace it with a blank one.
+-- So while there is any, the count is written with a leading zero. Such a node reads the number as before, but
+-- compares it as text when it changes a tenant, and so gives up with 503.
+local function needs_format_2(value) return value and value:find('"format":2', 1, true) and 1 or 0 end
+
 local function copy_to_format_1(name, value)
   if not has_format_1 or name:sub(1, #TENANT) ~= TENANT then return end
   local tenant = name:sub(#TENANT + 1)
+  local more = needs_format_2(value) - needs_format_2(call('HGET', OLD_TENANTS, tenant))
+  local unreadable = call('HINCRBY', STATE, 'need_format_2', more)
   if value then call('HSET', OLD_TENANTS, tenant, value) else call('HDEL', OLD_TENANTS, tenant) end
   if state('imported') == old_version() then call('HINCRBY', STATE, 'imported', '1') end
-  call('INCR', OLD_VERSION)
+  call('SET', OLD_VERSION, (unreadable > 0 and '0' or '') .. text(old_version() + 1))
 end
 
 -- An imported version follows format 1's count, so that after a rollback it wins over an earlier state of that

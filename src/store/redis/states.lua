@@ -23,7 +23,8 @@ local function read_across_slots()
   end
   for key = 1, #tried do
     local state = try('GET', tried[key])
-    if state and state.err then refused = (refused or '') .. pack('<H', key) end
+    -- An error is a table. Its length is cheaper to ask for than its type.
+    if state and #state == 0 and state.err then refused = (refused or '') .. pack('<H', key) end
     tried[key] = state
   end
   return tried, refused

@@ -40,7 +40,9 @@ end
 local function bucket(rate, period, capacity, is_leaky)
   local function advance(used, carry, stamp, time, floor)
     if used <= floor then return used, 0, time, used end
-    local whole, part = multiply_divide(rate, time > stamp and time - stamp or 0, period)
+    local elapsed = time > stamp and time - stamp or 0
+    local whole, part = 0, rate * elapsed
+    if part >= period then whole, part = multiply_divide(rate, elapsed, period) end
     part = part + (carry < period and carry or period - 1)
     if part >= period then whole, part = whole + 1, part - period end
     if whole >= used - floor then return floor, 0, time, floor end

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "store/redis/level_reading.hpp"
+
 namespace penstock::redis {
 namespace {
 
@@ -11,7 +13,7 @@ using Ending = ledger::SharedHolds::Ending;
 
 /// A record outlasts its hold, so that it is the hold's own node that ends it, if that node lives.
 constexpr std::chrono::seconds record_outlasts_hold{1};
-/// Costs are left behind only by a node that dies while it settles. They outlast any hold.
+/// Costs are left behind only if the hold's own node dies. They outlast any hold.
 constexpr std::string_view costs_kept_for_seconds = "7200";
 constexpr std::chrono::milliseconds longest_between_visits{2500};
 constexpr std::chrono::milliseconds settlement_retry_gap{500};
@@ -36,11 +38,10 @@ std::string final_costs_of(const HoldRecord& record, const ledger::SharedHolds::
 
 }  // namespace
 
-StoredHolds::StoredHolds(net::Loop& loop, Link& link, OpenHolds& open_holds, LevelObserver& levels,
+StoredHolds::StoredHolds(net::Loop& loop, Link& link, OpenHolds& open_holds,
                          std::function<void(const ChargeId&)> hand_over)
     : link_(link),
       open_holds_(open_holds),
-      levels_(levels),
       hand_over_(std::move(hand_over)),
       visit_timer_(loop, [this] { visit_due(); }),
       retry_timer_(loop, [this] { retry_failed(); }) {}
@@ -52,15 +53,21 @@ void StoredHolds::adopt(const std::string& id, const engine::Verdict& verdict, M
   const Own hold{std::make_shared<const HoldRecord>(std::move(*found)),
                  resp::Clock::now() + lifetime,
                  std::move(pin),
-                 {}};
-  const auto kept_for = std::chrono::ceil<std::chrono::milliseconds>(lifetime + record_outlasts_hold);
+                 {},
+                 link_.node().rollbacks()};
+  store_record(id, hold, [this, id, hold, done = std::move(done)](const resp::Reply& stored) {
+    if (stored.failed()) return done(false);
+    for (const HoldRecord::Entry& entry : hold.record->entries) hand_over_(entry.id);
+    schedule_visit(id, own_[id] = hold);
+    done(true);
+  });
+}
+
+void StoredHolds::store_record(const std::string& id, const Own& hold, resp::OnReply on_reply) {
+  const auto left = std::max(hold.ends_at - resp::Clock::now(), resp::Clock::duration{});
+  const auto kept_for = std::chrono::ceil<std::chrono::milliseconds>(left + record_outlasts_hold);
   ask(id, {"SET", record_key(id), hold.record->pack(), "PX", std::to_string(kept_for.count())},
-      [this, id, hold, done = std::move(done)](const resp::Reply& stored) {
-        if (stored.failed()) return done(false);
-        for (const HoldRecord::Entry& entry : hold.record->entries) hand_over_(entry.id);
-        schedule_visit(id, own_[id] = hold);
-        done(true);
-      });
+      std::move(on_reply));
 }
 
 void StoredHolds::settle(const std::string& id, SetCosts set_costs, OnEnding done) {
@@ -84,7 +91,13 @@ void StoredHolds::retry_failed() {
 void StoredHolds::try_settle(const std::string& id, const SetCosts& set_costs, const OnEnding& done) {
   ask(id, {"GET", record_key(id)}, [this, id, set_costs, done](const resp::Reply& stored) {
     if (stored.failed()) return done(Ending::store_failed, stored.text);
-    if (stored.type == resp::Reply::Type::null) return done(Ending::no_such_hold, {});
+    if (stored.type == resp::Reply::Type::null) {
+      if (!own_.contains(id)) return done(Ending::no_such_hold, {});
+      return put_back_unless_settled(id, [this, id, set_costs, done](bool is_back) {
+        if (is_back) return try_settle(id, set_costs, done);
+        done(own_.contains(id) ? Ending::store_failed : Ending::no_such_hold, link_.node().problem());
+      });
+    }
     Settlement settlement{id, std::make_shared<const HoldRecord>(HoldRecord::unpack(stored.text)), {}, done};
     try {
       settlement.costs = final_costs_of(*settlement.record, set_costs);
@@ -122,17 +135,19 @@ void StoredHolds::apply_costs(const SettlementPtr& settlement, const std::string
   for (const HoldRecord::Entry& entry : settlement->record->entries) {
     link_.send(entry.operation(Operation::settle, costs.cost() - entry.cost),
                [count_one](const Results* results) { count_one(results != nullptr); });
-    if (engine::is_durable(entry.limit)) levels_.note_level(entry.operation(Operation::put_back));
+    read_level(link_, entry.operation(Operation::put_back));
   }
   count_one(true);
 }
 
 void StoredHolds::delete_record(const SettlementPtr& settlement) {
   const std::string& id = settlement->id;
+  const bool is_own = own_.contains(id);
   forget(id);
-  ask(id, {"DEL", record_key(id)}, [this, settlement](const resp::Reply& deleted) {
+  ask(id, {"DEL", record_key(id)}, [this, settlement, is_own](const resp::Reply& deleted) {
     if (deleted.failed()) return settlement->done(Ending::store_failed, deleted.text);
-    ask(settlement->id, {"DEL", costs_key(settlement->id)}, [](const resp::Reply& /*deleted*/) {});
+    if (is_own)
+      ask(settlement->id, {"DEL", costs_key(settlement->id)}, [](const resp::Reply& /*deleted*/) {});
     settlement->done(deleted.integer == 1 ? Ending::done : Ending::no_such_hold, {});
   });
 }
@@ -169,21 +184,41 @@ void StoredHolds::renew_if_open(const std::string& id) {
   ask(id, {"EXISTS", record_key(id)}, [this, id](const resp::Reply& exists) {
     const auto hold = own_.find(id);
     if (exists.failed() || hold == own_.end()) return;
-    const RecordPtr record = hold->second.record;
-    if (exists.integer == 1) {
-      for (const HoldRecord::Entry& entry : record->entries) link_.send(entry.operation(Operation::renew));
-      return;
+    if (exists.integer == 1) return renew(hold->second, false);
+    put_back_unless_settled(id, [](bool /*is_back*/) {});
+  });
+}
+
+/// In a Cluster the server of a key can lose a charge while the record's server loses nothing.
+void StoredHolds::renew(Own& hold, bool was_lost) {
+  const std::uint64_t rollbacks = link_.node().rollbacks();
+  const bool restores = std::exchange(hold.rollbacks, rollbacks) != rollbacks || was_lost;
+  for (const HoldRecord::Entry& entry : hold.record->entries)
+    link_.send(entry.operation(restores ? Operation::restore_hold : Operation::renew));
+}
+
+void StoredHolds::put_back_unless_settled(const std::string& id, const std::function<void(bool)>& done) {
+  ask(id, {"EXISTS", costs_key(id)}, [this, id, done](const resp::Reply& was_settled) {
+    const auto hold = own_.find(id);
+    if (was_settled.failed() || hold == own_.end()) return done(false);
+    if (was_settled.integer == 1) {
+      // A renewal that crossed the settlement may have taken a slot again.
+      close_charges(*hold->second.record);
+      forget(id);
+      ask(id, {"DEL", costs_key(id)}, [](const resp::Reply& /*deleted*/) {});
+      return done(false);
     }
-    // The store may have lost the record, or a renewal that crossed the settlement may have taken a slot
-    // again.
-    close_charges(*record);
-    forget(id);
+    renew(hold->second, true);
+    store_record(id, hold->second, [done](const resp::Reply& stored) { done(!stored.failed()); });
   });
 }
 
 void StoredHolds::expire(const std::string& id, const RecordPtr& record) {
-  const auto close_if_failed = [this, record](Ending ending, const std::string& /*problem*/) {
-    if (ending == Ending::store_failed) close_charges(*record);
+  const auto close_if_failed = [this, id, record](Ending ending, const std::string& /*problem*/) {
+    if (ending == Ending::store_failed) return close_charges(*record);
+    // Another node may still be settling, for as long as the record lasts.
+    const auto kept_for = record_outlasts_hold + ledger_timeout;
+    ask(id, {"EXPIRE", costs_key(id), std::to_string(kept_for.count())}, [](const resp::Reply& /*set*/) {});
   };
   choose_costs(std::make_shared<const Settlement>(
       Settlement{id, record, final_costs_of(*record, {}), close_if_failed}));
@@ -194,6 +229,7 @@ void StoredHolds::close_charges(const HoldRecord& record) {
   Unpacker costs{held};
   for (const HoldRecord::Entry& entry : record.entries) {
     open_holds_.settle(entry.operation(Operation::settle, costs.cost() - entry.cost));
+    read_level(link_, entry.operation(Operation::put_back));
   }
 }
 

@@ -7,7 +7,6 @@
 
 #include "limits/ledger/shared_holds.hpp"
 #include "store/redis/hold_record.hpp"
-#include "store/redis/level_observer.hpp"
 #include "store/redis/open_holds.hpp"
 
 namespace penstock::redis {
@@ -15,11 +14,12 @@ namespace penstock::redis {
 /// Keeps each hold's record in the store under its id. A settlement first stores its costs beside the record,
 /// unless some are there; then applies the stored ones, which a key takes once; then deletes the record. So
 /// any node can finish one that another began. The node that made a hold renews it for as long as the record
-/// exists.
+/// exists. Only that node deletes the costs: if it finds neither, the store has lost the hold, and it puts it
+/// back.
 class StoredHolds final : public ledger::SharedHolds {
  public:
   /// `hand_over` stops the loop from renewing a charge, whichever `OpenHolds` has it.
-  StoredHolds(net::Loop& loop, Link& link, OpenHolds& open_holds, LevelObserver& levels,
+  StoredHolds(net::Loop& loop, Link& link, OpenHolds& open_holds,
               std::function<void(const ChargeId&)> hand_over);
 
   void adopt(const std::string& id, const engine::Verdict& verdict, Micros lifetime,
@@ -36,6 +36,7 @@ class StoredHolds final : public ledger::SharedHolds {
     resp::Clock::time_point ends_at;
     std::shared_ptr<const void> pin;
     Schedule::iterator next_visit;
+    std::uint64_t rollbacks = 0;  ///< The node's count at the last renewal.
   };
   struct Settlement {
     std::string id;
@@ -54,6 +55,10 @@ class StoredHolds final : public ledger::SharedHolds {
   void schedule_visit(const std::string& id, Own& hold);
   void visit_due();
   void renew_if_open(const std::string& id);
+  void renew(Own& hold, bool was_lost);
+  /// For a hold of this loop whose record is gone. Calls back with whether it is there again.
+  void put_back_unless_settled(const std::string& id, const std::function<void(bool)>& done);
+  void store_record(const std::string& id, const Own& hold, resp::OnReply on_reply);
   void expire(const std::string& id, const RecordPtr& record);
   /// Ends at their held costs whichever of the record's charges are still open.
   void close_charges(const HoldRecord& record);
@@ -65,7 +70,6 @@ class StoredHolds final : public ledger::SharedHolds {
 
   Link& link_;
   OpenHolds& open_holds_;
-  LevelObserver& levels_;
   std::function<void(const ChargeId&)> hand_over_;
   std::map<std::string, Own> own_;
   Schedule visits_;

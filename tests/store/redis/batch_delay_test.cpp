@@ -31,6 +31,16 @@ TEST(BatchDelay, WaitsLongerForMoreWhenTheCallsGoToSeveralServers) {
   EXPECT_FALSE(delay.should_wait(100, false, delay_start + 6ms, 50));
 }
 
+TEST(BatchDelay, WhatIsKeptBackWaitsNoLongerThanItWouldHave) {
+  BatchDelay delay;
+  EXPECT_FALSE(delay.should_wait(48, true, delay_start + 1ms, 3));
+  EXPECT_TRUE(delay.has_time_left());
+  delay.go_on_waiting(delay_start);
+  EXPECT_TRUE(delay.should_wait(24, true, delay_start + 1400us, 3));
+  EXPECT_FALSE(delay.should_wait(30, true, delay_start + 1500us, 3));
+  EXPECT_FALSE(delay.has_time_left());
+}
+
 TEST(BatchDelay, AFewCallersAreSeldomKeptWaiting) {
   BatchDelay delay;
   int waits = 0;

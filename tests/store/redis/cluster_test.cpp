@@ -53,7 +53,7 @@ TEST(InACluster, AKeyThatTheServerRefusesIsDecidedApartAndChargedOnce) {
   const auto limit = make_limit("a", Algorithm::token_bucket, "2/h");
   EXPECT_TRUE((Asked{store, {{&limit, "7"}}, a_monday}.allowed()));
   // A key of another type fails a shared call's read, as one of another server does.
-  const std::string name = server.keys(options.prefix + ":*").at(0);
+  const std::string name = server.keys(options.prefix + ":v1:*").at(0);
   server.ask({"DEL", name});
   server.ask({"RPUSH", name, "x"});
 

@@ -51,5 +51,19 @@ TEST_F(RememberedLevel, ThatWasSpentSinceAResetIsPutBack) {
   EXPECT_EQ(used_after(memory.on_loss({}, a_monday.wall)), 4);
 }
 
+TEST_F(RememberedLevel, FromBeforeAResetIsIgnoredIfItsReplyIsReadLate) {
+  memory.note(key, {}, a_monday.wall, true);
+  see(10, a_monday.wall - 1ms);
+  EXPECT_EQ(memory.level_of(key.location, limit.rule, a_monday.wall), core::Cost{});
+}
+
+TEST_F(RememberedLevel, IsPutBackThoughAHoldOfTheDayBeforeWasSettledLast) {
+  see(3, a_monday.wall);
+  key.edges = redis::calendar_edges(limit.rule, a_monday.wall - 24h);
+  see(4, a_monday.wall);
+  memory.set_verified_until(core::never);
+  EXPECT_EQ(used_after(memory.on_loss({}, a_monday.wall)), 4);
+}
+
 }  // namespace
 }  // namespace penstock::test

@@ -171,6 +171,21 @@ TEST_F(FleetRecords, TenantsPassBothWaysBetweenFormatsDuringAnUpgrade) {
   EXPECT_THAT(as_a_new_node_sees_them(), ElementsAre("a new", "c new"));
 }
 
+TEST_F(FleetRecords, ANodeOfFormat1ChangesNoTenantWhileThereIsOneThatItCannotRead) {
+  // Such a node reads the count as a number, and its script compares that with the stored text.
+  const auto old_node_may_change = [&] {
+    const std::string count = server.ask({"GET", old_tenants + "-version"}).text;
+    return std::to_string(std::stoll(count)) == count;
+  };
+  one.set("a", R"({"format":1})");
+  EXPECT_TRUE(old_node_may_change());
+  one.set("a", R"({"format":2})");
+  one.set("b", R"({"format":1})");
+  EXPECT_FALSE(old_node_may_change());
+  one.set("a", std::nullopt);
+  EXPECT_TRUE(old_node_may_change());
+}
+
 TEST_F(FleetRecords, ARevocationInFormat1OutlastsARollbackToBeforeTheUpgrade) {
   change_in_format_1("a", "with a key");
   server.ask({"SAVE"});

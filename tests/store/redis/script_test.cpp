@@ -116,9 +116,10 @@ TEST_F(OnScript, CostsOfAShorterPeriodCountInTheWindowAroundIt) {
 
 TEST_F(OnScript, KeysCarryThePrefixAndAVersionButNotTheKeysText) {
   const Asked taken{store, {{&budget, "sk-secret"}}, now};
-  EXPECT_THAT(
-      Server::shared().keys(options.prefix + "*"),
-      testing::ElementsAre(testing::MatchesRegex(options.prefix + ":v1:[{][0-9a-f]{24}[}]:[0-9a-f]{16}")));
+  EXPECT_THAT(Server::shared().keys(options.prefix + "*"),
+              testing::UnorderedElementsAre(
+                  testing::MatchesRegex(options.prefix + ":v1:[{][0-9a-f]{24}[}]:[0-9a-f]{16}"),
+                  testing::MatchesRegex(options.prefix + ":v2:[{][0-9a-f]{24}[}]:receipt:[0-9a-f]+")));
 }
 
 TEST(Slots, AreTheOnesThatServersCompute) {
@@ -196,12 +197,15 @@ TEST(Expiry, EveryKeyThatCanRecoverGoesByItself) {
       const bool has_slots = static_cast<Algorithm>(algorithm) == Algorithm::concurrency;
       auto limit = has_slots ? make_limit("a", Algorithm::concurrency, "", 5)
                              : make_limit("a", static_cast<Algorithm>(algorithm), "100/500ms");
-      node.take(limit, "never settled", 1, true);
+      // An open hold's key stays for longer, so that it can still be settled, but must expire too.
+      if (has_slots) node.take(limit, "never settled", 1, true);
+      Asked open = node.take(limit, "settled last", 1, true);
       node.take(limit, "in debt", 1, true).settle({has_slots ? 0 : 150}, engine::system_now());
       node.take(limit, "plain");
       for (const std::string& key : Server::shared().keys(allowances)) {
         EXPECT_NE(Server::shared().ask({"PTTL", key}).integer, -1) << key;
       }
+      open.settle({has_slots ? 0 : 1}, engine::system_now());
     }
     ASSERT_FALSE(Server::shared().keys(allowances).empty());
   }

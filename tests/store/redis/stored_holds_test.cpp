@@ -41,8 +41,7 @@ struct HoldNode {
   }
 
   ScriptStore store;
-  redis::LevelObserver levels{store.link, store.lua_store};
-  redis::StoredHolds holds{store.loop, store.link, store.lua_store.holds(), levels,
+  redis::StoredHolds holds{store.loop, store.link, store.lua_store.holds(),
                            [this](const auto& id) { store.lua_store.holds().hand_over(id); }};
   std::optional<HoldEnding> ending;
 };
@@ -90,6 +89,27 @@ TEST(StoredHolds, AHoldFromBeforeLocalMidnightLeavesTheNewDayAlone) {
   EXPECT_EQ(other.settle(0), HoldEnding::done);
   EXPECT_EQ(other.used(limit, at(38h)), 60);
   EXPECT_EQ(other.used(limit, at(39h)), 0);
+}
+
+TEST(StoredHolds, AHoldThatTheStoreLostIsPutBackByItsNode) {
+  const redis::Options options = options_for(Server::shared());
+  const auto limit = make_limit("a", Algorithm::token_bucket, "100/h");
+  HoldNode node{options};
+  node.hold(limit, 40);
+  for (const std::string& key : Server::shared().keys(options.prefix + "*"))
+    Server::shared().ask({"DEL", key});
+  EXPECT_EQ(node.settle(70), HoldEnding::done);
+  EXPECT_EQ(node.used(limit), 70);
+}
+
+TEST(StoredHolds, AHoldThatAnotherNodeSettledIsNotPutBack) {
+  const redis::Options options = options_for(Server::shared());
+  const auto limit = make_limit("a", Algorithm::token_bucket, "100/h");
+  HoldNode node{options};
+  node.hold(limit, 40);
+  EXPECT_EQ(HoldNode{options}.settle(7), HoldEnding::done);
+  EXPECT_EQ(node.settle(70), HoldEnding::no_such_hold);
+  EXPECT_EQ(node.used(limit), 7);
 }
 
 }  // namespace

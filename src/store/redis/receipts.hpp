@@ -1,0 +1,51 @@
+#pragma once
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "store/redis/batch.hpp"
+#include "store/redis/node.hpp"
+
+namespace penstock::redis {
+
+/// The most script calls whose outcome one connection waits to learn.
+inline constexpr std::size_t max_calls_in_doubt = 1000;
+
+/// Finds out what a script call did when its reply was lost. The script leaves a copy of its reply under a
+/// receipt's key. That key is used again only once its call's outcome is known, so a connection needs few.
+class Receipts {
+ public:
+  Receipts(resp::Client& client, const Node& node) : client_(client), node_(node) {}
+
+  /// A receipt whose key is on the server of `location`.
+  Receipt take(const KeyLocation& location);
+  /// For a call whose outcome is known.
+  void give_back(Receipt receipt);
+  /// Calls each reader once the outcome is known, or known to be lost. The call cannot run after `deadline`.
+  void look_up(Receipt receipt, resp::Clock::time_point deadline, std::vector<OnLateResults> readers);
+
+  /// Call it a few times a second.
+  void tick();
+  bool idle() const { return doubts_.empty(); }
+
+ private:
+  struct Doubt {
+    Receipt receipt;
+    resp::Clock::time_point deadline;
+    std::vector<OnLateResults> readers;
+    std::uint64_t rollbacks = 0;  ///< The node's count when the reply was lost.
+    bool is_being_read = false;
+    bool is_resolved = false;
+  };
+
+  void on_copy(Doubt& doubt, const std::string& copy, bool may_yet_run);
+
+  resp::Client& client_;
+  const Node& node_;
+  std::vector<Receipt> free_;
+  std::list<Doubt> doubts_;
+  std::uint64_t last_serial_ = 0;
+};
+
+}  // namespace penstock::redis
