@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "server/process/shared_store.hpp"
+#include "server/process/store_import.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace penstock::cli {
@@ -19,19 +20,40 @@ Exit accept_loss_of_data(const Arguments& arguments) {
   return Exit::done;
 }
 
+Exit import_into_store(const Arguments& arguments) {
+  const config::Config config = config::load(arguments.find("--config").value_or("penstock.yaml"));
+  if (!config.store) throw std::invalid_argument{"this config has no `store` to import into"};
+  const std::filesystem::path folder =
+      arguments.has("--data-dir") ? std::filesystem::path{arguments.at("--data-dir")} : config.data_dir;
+  const process::Imported imported = process::import_data_dir(folder, *config.store);
+  fmt::print("Imported. Run-time records: {}. Levels of limits: {}. Rows of usage: {}.\n", imported.records,
+             imported.levels, imported.usage_rows);
+  return Exit::done;
+}
+
 }  // namespace
 
 Command store_command() {
   return {
       .name = "store",
-      .summary = "Tell the nodes of a change to their shared store",
-      .subcommands = {{
-          .name = "accept",
-          .summary = "Run it before you restore or empty the store, or the nodes put back what they know",
-          .options = {{"--config", "FILE", "A node's config (default penstock.yaml)"}},
-          .run = accept_loss_of_data,
-      }},
-      .examples = "Example:\n  penstock store accept --config penstock.yaml",
+      .summary = "Move data into a shared store, or tell the nodes of a change to it",
+      .subcommands =
+          {{
+               .name = "accept",
+               .summary =
+                   "Run it before you restore or empty the store, or the nodes put back what they know",
+               .options = {{"--config", "FILE", "A node's config (default penstock.yaml)"}},
+               .run = accept_loss_of_data,
+           },
+           {
+               .name = "import",
+               .summary =
+                   "Copy a stopped node's tenants, keys, budgets and usage from its data_dir to the store",
+               .options = {{"--config", "FILE", "A config that names the store (default penstock.yaml)"},
+                           {"--data-dir", "DIR", "The folder to copy (default the config's data_dir)"}},
+               .run = import_into_store,
+           }},
+      .examples = "Examples:\n  penstock store import\n  penstock store accept --config penstock.yaml",
   };
 }
 
