@@ -25,7 +25,7 @@ import { startRedis } from './support/redis.mjs';
 const notRun = /^(sudo )?(scripts\/\w+|systemctl|apt|apt-get|docker|kubectl)( |$)/;
 
 /** Their commands build on each other, so overload-guide.test.mjs and teams.test.mjs run them. */
-const guidesRunElsewhere = ['docs/guides/overload.md', 'docs/guides/teams.md'];
+const guidesRunElsewhere = ['docs/guides/fleet.md', 'docs/guides/overload.md', 'docs/guides/teams.md'];
 
 /** What may run. Any other command fails the test, until it is known to stay on the test's own servers. */
 const runnable =
