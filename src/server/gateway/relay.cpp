@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "base/check/contain.hpp"
+#include "server/gateway/body_intake.hpp"
 #include "server/gateway/forwarding.hpp"
+#include "server/gateway/header_rules.hpp"
 #include "server/responses/problem.hpp"
 
 namespace penstock::gateway {
@@ -63,6 +65,7 @@ void Relay::start(std::optional<std::string_view> body) {
   must_settle_ = context_.metering ||
                  (verdict != nullptr && std::ranges::any_of(verdict->charges, &engine::Charge::must_settle));
   responding_ = read_last_ = false;
+  received_ = 0;
   body_was_parsed_ = context_.body.whole().has_value();
   context_.exchange->observe(client_side_);
   collecting_ =
@@ -106,21 +109,41 @@ void Relay::stream_collected() {
   collect_timer_->stop();
   const std::string collected = std::exchange(body_, {});
   send(std::nullopt);
-  if (!collected.empty()) client_side_.on_body(collected);
+  if (!collected.empty()) pass_body(collected);
 }
 
 void Relay::start_midway(const std::string& read, const std::optional<http::Headers>& trailers) {
   start(std::nullopt);
-  if (!read.empty()) client_side_.on_body(read);
+  received_ = read.size();
+  if (received_ > context_.route->max_body) return refuse_long_body();
+  if (!read.empty()) pass_body(read);
   if (trailers) client_side_.on_body_end(*trailers);
 }
 
 void Relay::ClientSide::on_body(std::string_view bytes) {
-  if (relay_.collecting_ && relay_.collect_timer_ &&
-      relay_.body_.size() + bytes.size() > longest_collected_body)
-    relay_.stream_collected();
-  if (relay_.collecting_) relay_.body_ += bytes;
-  if (relay_.call_ != nullptr && !relay_.call_->write(bytes)) relay_.context_.exchange->pause_body();
+  relay_.received_ += bytes.size();
+  if (relay_.received_ > relay_.context_.route->max_body) return relay_.refuse_long_body();
+  relay_.pass_body(bytes);
+}
+
+void Relay::pass_body(std::string_view bytes) {
+  if (collecting_ && collect_timer_ && body_.size() + bytes.size() > longest_collected_body)
+    stream_collected();
+  if (collecting_) body_ += bytes;
+  if (call_ != nullptr && !call_->write(bytes)) context_.exchange->pause_body();
+}
+
+void Relay::refuse_long_body() {
+  const admission::Rejection rejection = over_max_body(*context_.route);
+  context_.set_cause(rejection.cause);
+  if (responding_) return cut();
+  const bool may_have_arrived = call_ != nullptr && call_->may_have_arrived();
+  if (call_ != nullptr) std::exchange(call_, nullptr)->cancel();
+  context_.status = rejection.status;
+  count_status(rejection.status);
+  settle(may_have_arrived);
+  context_.reject(rejection);
+  finish();
 }
 
 void Relay::ClientSide::on_body_end(const http::Headers& trailers) {
@@ -132,6 +155,7 @@ void Relay::ClientSide::on_body_end(const http::Headers& trailers) {
   if (relay_.call_ == nullptr) return;
   http::Headers passed = trailers;
   remove_proxy_headers(relay_.context_.config->policy(), passed);
+  remove_ruled_headers(relay_.context_.upstream->headers, passed);
   relay_.call_->end(passed);
 }
 
