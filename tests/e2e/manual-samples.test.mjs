@@ -52,6 +52,8 @@ test('every part of a config is valid among the names and files that it mentions
       'penstock.yaml': `<<: ${JSON.stringify(rest)}\n${text.replaceAll('/etc/penstock/', '')}`,
       'fullchain.pem': cert,
       'key.pem': key,
+      'pay.pem': cert,
+      'pay.key': key,
       'azure-token': 'token',
       'ratelimit/config/shop.yaml': read('examples/envoy-rate-limit/ratelimit/shop.yaml'),
     });

@@ -19,20 +19,23 @@ Descriptor::~Descriptor() {
 Descriptor Descriptor::open_tcp(const ip::Address& address) {
   Descriptor opened{
       ::socket(address.is_v4() ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  if (!opened) return opened;
-  opened.set_option(IPPROTO_TCP, TCP_NODELAY, 1);
+  if (opened) opened.tune_tcp(address);
+  return opened;
+}
+
+void Descriptor::tune_tcp(const ip::Address& address) const {
+  set_option(IPPROTO_TCP, TCP_NODELAY, 1);
   // A slow reader then pins little of the kernel's memory, and its progress shows in small steps.
-  opened.set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 256 << 10);
+  set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 256 << 10);
   // Keep-alive probes stop a NAT from dropping a silent stream, and detect a peer that has vanished.
-  opened.set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
-  opened.set_option(IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  opened.set_option(IPPROTO_TCP, TCP_KEEPINTVL, 15);
+  set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(IPPROTO_TCP, TCP_KEEPINTVL, 15);
   if (address.is_loopback()) {
     // Loopback has no congestion to model or pace for, so it gets the cheapest control that Linux always has.
     constexpr std::string_view control = "reno";
-    ::setsockopt(opened.get(), IPPROTO_TCP, TCP_CONGESTION, control.data(), control.size());
+    ::setsockopt(number_, IPPROTO_TCP, TCP_CONGESTION, control.data(), control.size());
   }
-  return opened;
 }
 
 void Descriptor::set_option(int level, int name, int value) const {
@@ -73,6 +76,7 @@ SocketAddress::SocketAddress(const ip::Endpoint& endpoint) {
 }
 
 ip::Endpoint to_endpoint(const sockaddr& address) {
+  if (address.sa_family == AF_UNIX) return {ip::Address::v4(std::array<std::uint8_t, 4>{127, 0, 0, 1})};
   if (address.sa_family == AF_INET) {
     sockaddr_in v4{};
     std::memcpy(&v4, &address, sizeof v4);

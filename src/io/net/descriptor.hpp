@@ -26,6 +26,9 @@ class Descriptor {
   /// A non-blocking TCP socket with this project's options, which accepted sockets inherit.
   static Descriptor open_tcp(const ip::Address& address);
 
+  /// Gives those options to a TCP socket for `address` that was opened elsewhere.
+  void tune_tcp(const ip::Address& address) const;
+
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
   void set_option(int level, int name, int value) const;
@@ -47,6 +50,7 @@ struct SocketAddress {
   socklen_t size = sizeof storage;
 };
 
+/// The peer of a Unix socket is on this machine, and counts as 127.0.0.1.
 ip::Endpoint to_endpoint(const sockaddr& address);
 
 /// "connection refused" for ECONNREFUSED.

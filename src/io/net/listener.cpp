@@ -96,6 +96,7 @@ class Listener::State : public std::enable_shared_from_this<State> {
   }
 
   void accept_some() {
+    if (!port_->is_accepting) return watch_->want(0);
     const rlim_t first_reserved = first_reserved_descriptor();
     const std::shared_ptr<const PortOptions> options = current_options();
     const auto keep = shared_from_this();  // `on_accept_` may destroy the Listener.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/ip/address.hpp"
+#include "base/ip/listen_address.hpp"
 #include "io/net/loop.hpp"
 #include "io/net/stream.hpp"
 #include "io/net/tls.hpp"
@@ -26,6 +26,7 @@ struct PortOptions {
   std::function<bool(const ip::Address&)> turns_away;
 };
 
+class Descriptor;
 struct PortState;
 
 /// A bound address, which every worker listens on. Copies share it, across threads. It closes when its
@@ -34,9 +35,17 @@ class Port {
  public:
   /// Port 0 takes a free one. Throws std::runtime_error, naming the address and the cause.
   explicit Port(const ip::Endpoint& endpoint, PortOptions options = {});
+  /// Takes a non-blocking socket that is listening.
+  Port(Descriptor listening, PortOptions options);
 
   /// The address as bound.
-  const ip::Endpoint& endpoint() const;
+  const ip::ListenAddress& address() const;
+  const ip::Endpoint& endpoint() const { return address().endpoint; }
+  /// For passing the socket to another process. Not for use once its listeners are stopping.
+  const Descriptor& descriptor() const;
+  /// Leaves new connections in the kernel's queue, for any other process that has the socket. Those that
+  /// were accepted still reach their listeners.
+  void stop_accepting();
   /// Replaces the options for connections from now on.
   void configure(PortOptions options);
   std::size_t connections() const;

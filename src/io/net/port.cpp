@@ -1,38 +1,32 @@
-#include <netinet/in.h>
-
-#include <cerrno>
-#include <stdexcept>
 #include <utility>
 
 #include "base/log/log.hpp"
 #include "base/log/peer_problems.hpp"
 #include "io/net/listener.hpp"
+#include "io/net/listening_socket.hpp"
 #include "io/net/port_state.hpp"
 
 namespace penstock::net {
 
-Port::Port(const ip::Endpoint& endpoint, PortOptions options) : state_{std::make_shared<PortState>()} {
-  const auto require = [&](bool succeeded) {
-    if (succeeded) return;
-    const std::string cause = describe_errno(errno);
-    throw std::runtime_error{"cannot listen on " + endpoint.to_string() + ": " + cause};
-  };
-  Descriptor descriptor = Descriptor::open_tcp(endpoint.address);
-  require(static_cast<bool>(descriptor));
-  descriptor.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
-  if (!endpoint.address.is_v4()) descriptor.set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  SocketAddress address{endpoint};
-  require(::bind(descriptor.get(), address.get(), address.size) == 0);
-  require(::listen(descriptor.get(), SOMAXCONN) == 0);
-  require(::getsockname(descriptor.get(), address.get(), &address.size) == 0);
+Port::Port(const ip::Endpoint& endpoint, PortOptions options)
+    : Port{listen_on({.endpoint = endpoint}), std::move(options)} {}
 
-  state_->descriptor = std::move(descriptor);
-  state_->endpoint = to_endpoint(*address.get());
+Port::Port(Descriptor listening, PortOptions options) : state_{std::make_shared<PortState>()} {
+  state_->address = listening_address(listening).value_or(ip::ListenAddress{});
+  state_->descriptor = std::move(listening);
   configure(std::move(options));
 }
 
-const ip::Endpoint& Port::endpoint() const {
-  return state_->endpoint;
+const ip::ListenAddress& Port::address() const {
+  return state_->address;
+}
+
+const Descriptor& Port::descriptor() const {
+  return state_->descriptor;
+}
+
+void Port::stop_accepting() {
+  state_->is_accepting = false;
 }
 
 void Port::configure(PortOptions options) {
@@ -50,7 +44,7 @@ void PortState::warn(std::string_view why) {
   const auto now = std::chrono::steady_clock::now();
   auto until = quiet_until.load();
   if (now < until || !quiet_until.compare_exchange_strong(until, now + std::chrono::seconds{10})) return;
-  log::warning("refusing connections on {}: {}", endpoint.to_string(), why);
+  log::warning("refusing connections on {}: {}", address.to_string(), why);
 }
 
 std::shared_ptr<ConnectionSlot> ConnectionSlot::acquire(

@@ -28,7 +28,8 @@ struct PortState {
   void warn(std::string_view why);
 
   Descriptor descriptor;
-  ip::Endpoint endpoint;
+  ip::ListenAddress address;
+  std::atomic<bool> is_accepting = true;
   std::atomic<std::chrono::steady_clock::time_point> quiet_until;
 
   std::mutex mutex;  ///< Guards all that follows.

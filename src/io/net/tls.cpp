@@ -74,6 +74,39 @@ int choose_http_version(SSL* /*ssl*/, const unsigned char** chosen, unsigned cha
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
+/// A server's certificates. The first context owns the list, since a handshake may outlive its `TlsServer`.
+struct CertificateChoice {
+  SSL_CTX* first = nullptr;
+  std::vector<TlsServer> others;
+
+  SSL_CTX* context_for(std::string_view name) const {
+    for (const unsigned flags : {X509_CHECK_FLAG_NO_WILDCARDS, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS}) {
+      const auto has_name = [&](SSL_CTX* context) {
+        return X509_check_host(SSL_CTX_get0_certificate(context), name.data(), name.size(), flags, nullptr) ==
+               1;
+      };
+      if (has_name(first)) return first;
+      const auto found = std::ranges::find_if(others, has_name, &TlsServer::context);
+      if (found != others.end()) return found->context();
+    }
+    return first;
+  }
+};
+
+int certificate_choice_index() {
+  static const int index = SSL_CTX_get_ex_new_index(
+      0, nullptr, nullptr, nullptr, [](void*, void* choice, CRYPTO_EX_DATA*, int, long, void*) {
+        delete static_cast<CertificateChoice*>(choice);
+      });
+  return index;
+}
+
+int choose_certificate(SSL* ssl, int* /*alert*/, void* choice) {
+  if (const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name))
+    SSL_set_SSL_CTX(ssl, static_cast<const CertificateChoice*>(choice)->context_for(name));
+  return SSL_TLSEXT_ERR_OK;
+}
+
 }  // namespace
 
 TlsClient::TlsClient(const TlsClientOptions& options)
@@ -103,6 +136,19 @@ TlsServer::TlsServer(const TlsServerOptions& options) : context_{make_context(TL
   SSL_CTX_set_cipher_list(context(), "ECDHE+AESGCM:ECDHE+CHACHA20");  // All that HTTP/2 allows of TLS 1.2.
   SSL_CTX_set_session_cache_mode(context(), SSL_SESS_CACHE_OFF);      // Sessions resume by ticket instead.
   if (options.http) SSL_CTX_set_alpn_select_cb(context(), choose_http_version, nullptr);
+}
+
+TlsServer TlsServer::choosing_from(std::span<const TlsServerOptions> certificates) {
+  TlsServer server{certificates.front()};
+  if (certificates.size() == 1) return server;
+  auto choice = std::make_unique<CertificateChoice>();
+  choice->first = server.context();
+  for (const TlsServerOptions& other : certificates.subspan(1)) choice->others.emplace_back(other);
+  require_tls(SSL_CTX_set_ex_data(server.context(), certificate_choice_index(), choice.get()) == 1,
+              "cannot start TLS");
+  SSL_CTX_set_tlsext_servername_arg(server.context(), choice.release());
+  SSL_CTX_set_tlsext_servername_callback(server.context(), choose_certificate);
+  return server;
 }
 
 }  // namespace penstock::net

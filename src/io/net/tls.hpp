@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,11 +43,14 @@ struct TlsServerOptions {
   bool http = true;  ///< Offer `h2` and `http/1.1` by ALPN.
 };
 
-/// A certificate and its key, read once. To renew them, give the port another.
+/// Certificates and their keys, read once. To renew them, give the port another.
 class TlsServer {
  public:
   /// Throws std::runtime_error, naming the file and the cause.
   explicit TlsServer(const TlsServerOptions& options);
+  /// A client gets the first certificate that has the name that it asks for (SNI), or else the first whose
+  /// wildcard covers the name, or else the first of all. There must be at least one.
+  static TlsServer choosing_from(std::span<const TlsServerOptions> certificates);
 
   ssl_ctx_st* context() const { return context_.get(); }
 

@@ -22,6 +22,8 @@ struct alignas(32) KeySlot {
   static constexpr std::uint64_t vacant = std::numeric_limits<std::uint64_t>::max();
   /// The `fullness` of a key at its capacity.
   static constexpr unsigned full = 64;
+  /// In place of a `fullness`: the key has requests in flight under a concurrency limit. It is pinned.
+  static constexpr unsigned in_flight = 127;
 
   std::uint64_t hash = vacant;  ///< With `check`, 96 bits of the key's digest.
   std::uint32_t check = 0;

@@ -50,6 +50,8 @@ class KeyTable {
   bool is_crowded() const { return size_ * 12 >= homes_ * 11; }
   /// Grows the table unless a good number of insertions will fit.
   void make_room();
+  /// Sizes an empty table for so many keys.
+  void reserve(std::size_t keys) { resize(keys + keys / 7); }
 
   std::size_t size() const { return size_; }
   /// Vacant ones included.

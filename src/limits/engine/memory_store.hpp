@@ -1,10 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "limits/engine/expiry_extension.hpp"
+#include "limits/engine/key_copy.hpp"
 #include "limits/engine/sip_hash.hpp"
 #include "limits/engine/store.hpp"
 
@@ -55,6 +57,13 @@ class MemoryStore final : public Store {
   SavedKey save(const Charge& charge, Instant now);
   /// Makes `saved` the state of the charge's key.
   void restore(const Charge& charge, const SavedKey& saved, Instant now);
+
+  // For copying the whole store to another process. Nothing else may use either store meanwhile.
+  StoreLayout layout() const;
+  void for_each_key(const std::function<void(const KeyCopy&, KeyLog)>& visit) const;
+  /// Empties the store, and makes it ready for the keys of one that has this layout.
+  void adopt_layout(const StoreLayout& layout, std::size_t max_keys);
+  void add_key(const KeyCopy& key, KeyLog log);
 
  private:
   class Locks;

@@ -61,10 +61,21 @@ void Shard::close(const Entry& entry, const Charge& charge, const Outcome& outco
   KeySlot& slot = entry.slot != nullptr ? *entry.slot : insert(entry.digest, now);
   write(slot, entry.record);
   slot.idle_from = coarse_time(is_open ? core::never : core::after(now.steady, outcome.reset_after)) + 1;
-  slot.fullness = fullness_of(outcome.used, rule.capacity);
+  slot.fullness = has_slots ? KeySlot::in_flight : fullness_of(outcome.used, rule.capacity);
   slot.drains = core::is_bucket(rule.algorithm) && outcome.used <= rule.capacity &&
                 slot.idle_from != std::numeric_limits<CoarseTime>::max();
   slot.pinned = charge.tenant || is_open;
+  first_idle_ = std::min(first_idle_, slot.idle_from);
+}
+
+void Shard::add(const KeyCopy& key, KeyLog log) {
+  for (const core::LogEntry& entry : log) new_log_.add(entry.at, entry.cost);
+  KeySlot& slot = table_.insert(key.digest);
+  write(slot, {{key.state, log.empty() ? nullptr : &new_log_}, key.held});
+  slot.idle_from = key.idle_from;
+  slot.fullness = key.fullness;
+  slot.drains = key.drains;
+  slot.pinned = key.pinned;
   first_idle_ = std::min(first_idle_, slot.idle_from);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "limits/engine/expiry_extension.hpp"
+#include "limits/engine/key_copy.hpp"
 #include "limits/engine/key_table.hpp"
 #include "limits/engine/spin_lock.hpp"
 
@@ -59,6 +60,12 @@ class alignas(64) Shard {
   bool has_room(Instant now) { return table_.size() < max_keys_ || evict(now); }
   void sweep(Instant now);
   void extend_expiry(const ExpiryExtension& extension, Instant now);
+
+  /// Vacant ones included.
+  std::span<const KeySlot> slots() const { return table_.slots(); }
+  void reserve(std::size_t keys) { table_.reserve(keys); }
+  /// Adds a key that is absent.
+  void add(const KeyCopy& key, KeyLog log);
 
   std::size_t keys() const { return table_.size(); }
   std::size_t bytes() const;

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <penstock/redis.hpp>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/ip/listen_address.hpp"
 #include "base/log/log.hpp"
 #include "limits/engine/memory_store.hpp"
 #include "llm/prices.hpp"
@@ -19,15 +23,21 @@ namespace penstock::config {
 struct Listener {
   bool operator==(const Listener&) const = default;
 
-  ip::Endpoint endpoint;  ///< With port zero the system chooses.
-  std::string token;      ///< Empty if none is needed. Never log it.
+  ip::ListenAddress address;
+  std::filesystem::perms mode{0660};  ///< Of a Unix socket's file.
+  bool redirects = false;             ///< It sends every request to HTTPS, and serves none.
+  std::string token;                  ///< Empty if none is needed. Never log it.
   NetworkOptions network;
 };
 
 struct Listeners {
-  bool operator==(const Listeners&) const = default;
+  static constexpr std::array<std::string_view, 5> names{"gateway", "api", "grpc", "resp", "admin"};
 
-  std::optional<Listener> gateway;
+  bool operator==(const Listeners&) const = default;
+  /// The listeners under one of `names`.
+  std::span<const Listener> named(std::string_view name) const;
+
+  std::vector<Listener> gateway;
   std::optional<Listener> api;
   std::optional<Listener> grpc;
   std::optional<Listener> resp;
@@ -67,6 +77,8 @@ struct Config {
   bool watch = false;
   /// How long requests in flight have after SIGTERM. Kubernetes allows 30 s in all.
   core::Micros drain_timeout = std::chrono::seconds{25};
+  /// Before that, how long the node is unready but still accepts connections.
+  core::Micros drain_delay{};
   Logging log;
   std::optional<AccessLog> access_log;
   std::optional<redis::Options> store;  ///< The default is this process's memory.

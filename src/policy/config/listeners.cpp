@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text/ascii.hpp"
 #include "policy/config/sections.hpp"
@@ -24,52 +25,106 @@ ip::Endpoint parse_endpoint(std::string_view written) {
   return *endpoint;
 }
 
-/// Whether anyone may call a listener, or only those who show its token. Some proxies that call the gRPC
+ip::ListenAddress parse_listen_address(std::string_view written) {
+  constexpr std::string_view scheme = "unix:";
+  if (!written.starts_with(scheme)) return {.endpoint = parse_endpoint(written)};
+  const std::string_view path = written.substr(scheme.size());
+  constexpr std::size_t longest_path = 107;
+  if (!path.starts_with('/') || path.size() > longest_path || path.find('\0') != std::string_view::npos) {
+    throw std::invalid_argument{
+        "a Unix socket needs a full path of at most 107 bytes; write it like "
+        "unix:/run/penstock/gateway.sock"};
+  }
+  return {.path = std::filesystem::path{path}.lexically_normal()};
+}
+
+std::filesystem::perms parse_socket_mode(std::string_view written) {
+  if (written.size() == 4 && written.starts_with('0')) written.remove_prefix(1);
+  if (written.size() != 3 || written.find_first_not_of("01234567") != std::string_view::npos)
+    throw std::invalid_argument{"these are not permissions; write them in octal, like 0660"};
+  return static_cast<std::filesystem::perms>(std::stoi(std::string{written}, nullptr, 8));
+}
+
+/// The gateway is open to all. The others are for those who show a token. Some proxies that call the gRPC
 /// listener can send none, so its config may waive the token.
 enum class Access { open, by_token, by_token_unless_waived };
 
-std::optional<Listener> read_listener(const Node& node, Access access, std::vector<ip::Endpoint>& taken,
+/// Returns whether the listener has a token, or needs none.
+bool read_access(const Node& node, Fields& fields, Access access, Listener& listener) {
+  if (access == Access::open) return true;
+  const bool has_token = static_cast<bool>(fields["token"]);
+  listener.token = fields["token"].secret().value_or("");
+  if (access != Access::by_token_unless_waived || !fields["allow_anonymous"].flag().value_or(false))
+    return has_token;
+  if (has_token) node.fail("a listener with a token is not anonymous", "remove token or allow_anonymous");
+  return true;
+}
+
+bool read_redirect(const Node& node, const NetworkOptions& network) {
+  constexpr std::array<std::string_view, 1> schemes{"https"};
+  const bool redirects = node.choice(schemes).has_value();
+  if (redirects && network.tls) node.fail("this listener is HTTPS already", "remove redirect or tls");
+  return redirects;
+}
+
+std::optional<Listener> read_listener(const Node& node, Access access, std::vector<ip::ListenAddress>& taken,
                                       ListenerProtocol protocol = ListenerProtocol::http) {
   if (!node) return std::nullopt;
   Listener listener;
-  std::optional<ip::Endpoint> endpoint;
-  bool has_token = false;
+  std::optional<ip::ListenAddress> address;
+  bool is_guarded = access == Access::open;
   if (node.is_map()) {
     Fields fields{node};
-    endpoint = fields.required("address").parse(parse_endpoint);
+    address = fields.required("address").parse(parse_listen_address);
     listener.network = read_network_options(fields, protocol);
-    if (access != Access::open) {
-      has_token = static_cast<bool>(fields["token"]);
-      listener.token = fields["token"].secret().value_or("");
-    }
-    if (access == Access::by_token_unless_waived && fields["allow_anonymous"].flag().value_or(false)) {
-      if (has_token) node.fail("a listener with a token is not anonymous", "remove token or allow_anonymous");
-      access = Access::open;
-    }
+    is_guarded = read_access(node, fields, access, listener);
+    if (access == Access::open) listener.redirects = read_redirect(fields["redirect"], listener.network);
+    listener.mode = fields["mode"].parse(parse_socket_mode).value_or(listener.mode);
+    if (fields["mode"] && address && !address->is_unix())
+      fields["mode"].fail("only a Unix socket has permissions", "remove mode");
   } else {
-    endpoint = node.parse(parse_endpoint);
+    address = node.parse(parse_listen_address);
   }
-  if (!endpoint) return listener;
+  if (!address) return listener;
 
-  listener.endpoint = *endpoint;
-  if (access != Access::open && !has_token && !endpoint->address.is_loopback()) {
+  listener.address = *address;
+  if (!is_guarded && !address->is_local()) {
     node.fail("beyond loopback this listener needs a token", "write {address: ADDRESS, token: \"${TOKEN}\"}");
   }
-  if (endpoint->port != 0 && std::ranges::find(taken, *endpoint) != taken.end()) {
+  if (!address->has_any_port() && std::ranges::find(taken, *address) != taken.end()) {
     node.fail("another listener has this address", "give each its own port");
   }
-  taken.push_back(*endpoint);
+  taken.push_back(*address);
   return listener;
+}
+
+std::vector<Listener> read_gateway_listeners(const Node& node, std::vector<ip::ListenAddress>& taken) {
+  constexpr std::size_t most = 32;
+  std::vector<Listener> listeners;
+  for (const Node& item : node.items()) {
+    if (auto listener = read_listener(item, Access::open, taken)) listeners.push_back(std::move(*listener));
+  }
+  if (listeners.size() > most) node.fail("there are more than 32 addresses", "listen on 0.0.0.0 or [::]");
+  return listeners;
 }
 
 }  // namespace
 
+std::span<const Listener> Listeners::named(std::string_view name) const {
+  if (name == "gateway") return gateway;
+  for (const auto& [its_name, listener] :
+       {std::pair{"api", &api}, {"grpc", &grpc}, {"resp", &resp}, {"admin", &admin}}) {
+    if (name == its_name && listener->has_value()) return {&**listener, 1};
+  }
+  return {};
+}
+
 Listeners read_listeners(const Node& node) {
-  std::vector<ip::Endpoint> taken;
-  if (!node.is_map()) return {.gateway = read_listener(node, Access::open, taken)};
+  std::vector<ip::ListenAddress> taken;
+  if (!node.is_map()) return {.gateway = read_gateway_listeners(node, taken)};
   Fields fields{node};
   return {
-      .gateway = read_listener(fields["gateway"], Access::open, taken),
+      .gateway = read_gateway_listeners(fields["gateway"], taken),
       .api = read_listener(fields["api"], Access::by_token, taken),
       .grpc = read_listener(fields["grpc"], Access::by_token_unless_waived, taken),
       .resp = read_listener(fields["resp"], Access::by_token, taken, ListenerProtocol::resp),

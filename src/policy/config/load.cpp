@@ -47,6 +47,7 @@ void read_process(Fields& fields, Config& config) {
   if (const auto keys = fields["max_keys"].integer(1, most_max_keys))
     config.max_keys = static_cast<std::size_t>(*keys);
   config.drain_timeout = fields["drain_timeout"].duration().value_or(config.drain_timeout);
+  config.drain_delay = fields["drain_delay"].duration().value_or(config.drain_delay);
   config.watch = fields["watch"].flag().value_or(false);
   config.log = read_logging(fields["log"]);
   config.access_log = read_access_log(fields["access_log"], config.log.format);
@@ -70,7 +71,7 @@ void read_policy(Fields& fields, Config& config, policy::Policy& policy) {
   config.jwks = read_identity(fields["identity"], policy);
   config.prices = read_price_list(fields["prices"], fields["models"]);
   read_upstreams(fields["upstreams"], config.prices, policy);
-  read_routes(fields["routes"], config.listen.gateway.has_value(), policy);
+  read_routes(fields["routes"], !config.listen.gateway.empty(), policy);
 
   keep_used_claims(fields["identity"], policy);
   review_reachability(fields["routes"], policy);

@@ -1,6 +1,8 @@
 #include "policy/config/network_options.hpp"
 
+#include <algorithm>
 #include <stdexcept>
+#include <vector>
 
 #include "io/net/tls.hpp"
 #include "policy/config/config.hpp"
@@ -11,17 +13,21 @@ namespace {
 
 std::shared_ptr<const net::TlsServer> read_listener_tls(const Node& node, ListenerProtocol protocol) {
   if (!node) return nullptr;
-  if (!node.is_map()) {
+  const std::vector<Node> items = node.items();
+  if (items.empty() || !std::ranges::all_of(items, &Node::is_map)) {
     node.fail("TLS needs a certificate and its key", "write {certificate: fullchain.pem, key: key.pem}");
     return nullptr;
   }
-  Fields fields{node};
-  const auto certificate = fields.required("certificate").file();
-  const auto key = fields.required("key").file();
-  if (!certificate || !key) return nullptr;
+  std::vector<net::TlsServerOptions> certificates;
+  for (const Node& item : items) {
+    Fields fields{item};
+    const auto certificate = fields.required("certificate").file();
+    const auto key = fields.required("key").file();
+    if (certificate && key) certificates.push_back({*certificate, *key, protocol == ListenerProtocol::http});
+  }
+  if (certificates.size() < items.size()) return nullptr;
   try {
-    return std::make_shared<net::TlsServer>(
-        net::TlsServerOptions{*certificate, *key, protocol == ListenerProtocol::http});
+    return std::make_shared<net::TlsServer>(net::TlsServer::choosing_from(certificates));
   } catch (const std::runtime_error& error) {
     node.fail(error.what());
     return nullptr;
@@ -51,9 +57,9 @@ NetworkOptions read_network_options(Fields& fields, ListenerProtocol protocol) {
 
 void review_proxy_protocol(const Node& trusted_proxies, const Listeners& listeners) {
   if (!trusted_proxies.items().empty()) return;
-  for (const auto* listener :
-       {&listeners.gateway, &listeners.api, &listeners.grpc, &listeners.resp, &listeners.admin}) {
-    if (!*listener || !(*listener)->network.proxy_protocol) continue;
+  for (const std::string_view name : Listeners::names) {
+    const auto expects_header = [](const Listener& listener) { return listener.network.proxy_protocol; };
+    if (std::ranges::none_of(listeners.named(name), expects_header)) continue;
     return trusted_proxies.fail("proxy_protocol is on, but only a trusted proxy's header is believed",
                                 "list the balancers in trusted_proxies");
   }

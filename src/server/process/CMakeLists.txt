@@ -8,7 +8,9 @@ penstock_library(process
     penstock::runtime
     penstock::store_local
     penstock::store_sqlite
+    penstock::upgrade
   PRIVATE
+    penstock::files
     penstock::identity
     penstock::log
     penstock::service

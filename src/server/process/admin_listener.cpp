@@ -2,9 +2,9 @@
 
 #include "base/check/contain.hpp"
 #include "base/check/invariant.hpp"
-#include "io/http/server.hpp"
 #include "server/admin/admin.hpp"
 #include "server/gateway/upstream_client.hpp"
+#include "server/process/http_listener.hpp"
 #include "server/process/server.hpp"
 
 namespace penstock::process {
@@ -61,29 +61,22 @@ policy::ListenerToken admin_token(const Settings& settings) {
   return policy::ListenerToken{settings.config.listen.admin->token};
 }
 
-class AdminListener final : public WorkerListener {
+class AdminFrontEnd final {
  public:
-  AdminListener(Worker& worker, const net::Port& port, const Settings& settings)
-      : admin_(admin_services(worker), settings.config.policy, admin_token(settings)),
-        server_(worker.loop(), port, admin_) {
-    server_.set_idle_timeout(settings.config.listen.admin->network.idle_timeout);
-  }
+  AdminFrontEnd(Worker& worker, const Settings& settings)
+      : admin_(admin_services(worker), settings.config.policy, admin_token(settings)) {}
 
-  void use(const Settings& settings) override {
-    admin_.use(settings.config.policy, admin_token(settings));
-    server_.set_idle_timeout(settings.config.listen.admin->network.idle_timeout);
-  }
-  void drain(net::Task done) override { server_.drain(std::move(done)); }
+  void use(const Settings& settings) { admin_.use(settings.config.policy, admin_token(settings)); }
+  http::Handler& handler() { return admin_; }
 
  private:
   admin::Admin admin_;
-  http::Server server_;
 };
 
 }  // namespace
 
-std::unique_ptr<WorkerListener> open_admin(Worker& worker, const net::Port& port, const Settings& settings) {
-  return std::make_unique<AdminListener>(worker, port, settings);
+std::unique_ptr<WorkerListener> open_admin(Worker& worker, const OpenPort& port, const Settings& settings) {
+  return std::make_unique<HttpListener<AdminFrontEnd>>(worker, port, settings);
 }
 
 }  // namespace penstock::process

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "io/net/listener.hpp"
@@ -24,30 +24,42 @@ class WorkerListener {
   virtual bool idle() const { return true; }
 };
 
+struct OpenPort;
+
 struct ListenerKind {
-  using Open = std::unique_ptr<WorkerListener>(Worker& worker, const net::Port& port,
+  /// The port outlives the result.
+  using Open = std::unique_ptr<WorkerListener>(Worker& worker, const OpenPort& port,
                                                const Settings& settings);
 
-  std::string_view name;
-  std::optional<config::Listener> config::Listeners::* setting;
+  std::string_view name;  ///< One of `config::Listeners::names`.
   Open* open;
   /// Served by the main thread alone, where it may call any method of `Server`, and closed last.
   bool on_main_thread = false;
 };
 
+/// One address of a listener.
+struct OpenPort {
+  const config::Listener& setting(const Settings& settings) const {
+    return settings.config.listen.named(kind->name)[index];
+  }
+
+  const ListenerKind* kind;
+  std::size_t index;  ///< Among the addresses of its kind.
+  net::Port port;
+};
+
 // Each is defined in the file NAME_listener.cpp, or in service_listeners.cpp.
 ListenerKind::Open open_gateway;
+ListenerKind::Open open_redirect;
 ListenerKind::Open open_api;
 ListenerKind::Open open_grpc;
 ListenerKind::Open open_resp;
 ListenerKind::Open open_admin;
 
 inline constexpr std::array listener_kinds{
-    ListenerKind{"gateway", &config::Listeners::gateway, open_gateway},
-    ListenerKind{"api", &config::Listeners::api, open_api},
-    ListenerKind{"grpc", &config::Listeners::grpc, open_grpc},
-    ListenerKind{"resp", &config::Listeners::resp, open_resp},
-    ListenerKind{"admin", &config::Listeners::admin, open_admin, true},
+    ListenerKind{"gateway", open_gateway},   ListenerKind{"api", open_api},
+    ListenerKind{"grpc", open_grpc},         ListenerKind{"resp", open_resp},
+    ListenerKind{"admin", open_admin, true},
 };
 
 }  // namespace penstock::process

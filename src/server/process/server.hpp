@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -8,7 +9,6 @@
 
 #include "base/check/owner_thread.hpp"
 #include "io/runtime/file_watch.hpp"
-#include "io/runtime/loop_thread.hpp"
 #include "limits/engine/wait_lines.hpp"
 #include "server/admin/tenant_registry.hpp"
 #include "server/bans/records.hpp"
@@ -16,19 +16,25 @@
 #include "server/process/key_renewal.hpp"
 #include "server/process/worker.hpp"
 #include "server/telemetry/telemetry.hpp"
+#include "server/upgrade/inheritance.hpp"
+#include "server/upgrade/predecessor.hpp"
+#include "server/upgrade/successor.hpp"
 
 namespace penstock::process {
+
+class WorkerThread;
 
 /// The serving process: its store, its listeners and its workers. The main thread owns it, and handles
 /// signals, reloads and periodic tasks; only `storage`, `bans`, `wait_lines` and `loop().post` are for other
 /// threads.
 class Server {
  public:
-  /// Opens the store and the listeners, and begins to serve.
-  explicit Server(config::Config config);
+  /// Opens the store and the listeners, and begins to serve. `pid_file`, if given, then names this process.
+  explicit Server(config::Config config, std::filesystem::path pid_file = {});
   ~Server();
 
-  /// Serves until SIGTERM or SIGINT, then drains. Returns false if some data could not be saved.
+  /// Serves until SIGTERM or SIGINT, or until a new process takes over after SIGUSR2, and then drains.
+  /// Returns false if some data could not be saved.
   bool run();
 
   /// Reads the config file again. If it cannot be used, nothing changes and the reason is returned.
@@ -36,7 +42,7 @@ class Server {
   bool last_reload_failed() const { return last_reload_failed_; }
 
   const config::Config& config() const { return settings_.config; }
-  /// Where a listener is bound.
+  /// Where a listener is bound: the first place, if it has several.
   std::optional<ip::Endpoint> endpoint_of(std::string_view listener) const;
   bool draining() const { return draining_; }
 
@@ -52,16 +58,10 @@ class Server {
   engine::Observer* new_observer() { return config().listen.admin ? &telemetry_.add_recorder() : nullptr; }
 
  private:
-  class WorkerThread;
-
-  struct OpenPort {
-    const ListenerKind* kind;
-    net::Port port;
-  };
-
   void load_records();
   void refresh_records();
   void start_workers();
+  void listen();
   void wait_for_stores(bool (WorkerStore::*done)());
   /// Makes every worker serve under `config` before it returns. If it throws, nothing has changed.
   void apply(config::Config config);
@@ -69,17 +69,33 @@ class Server {
   void adopt_config();
   void run_periodic_tasks();
   void on_stop_signal();
+  void keep_accepting_for(core::Micros delay);
+  void stop_accepting();
   void drain();
   void store_last_bans();
-  /// Runs the main loop until `done` holds on every worker thread, `limit` passes, or a second stop signal
-  /// arrives. Returns whether `done` held.
-  bool wait_for_workers(core::Micros limit, const std::function<bool(Worker&)>& done);
+  bool on_every_thread(const std::function<bool(Worker&)>& holds);
+  /// Runs the main loop until `done` holds, `limit` passes, or a second stop signal arrives. Returns whether
+  /// `done` held.
+  bool wait_until(core::Micros limit, const std::function<bool()>& done);
+
+  // Upgrades and restarts.
+  store::handover::OpenSlots take_over(const upgrade::Inheritance& inheritance);
+  void restore_counts(const upgrade::Inheritance& inheritance);
+  void leave_counts_with_systemd();
+  /// Tells the pid file and systemd that this is the process that serves.
+  void announce() const;
+  void start_successor();
+  void finish_upgrade();
+  /// If it throws, this process still has the counts and `data_dir`.
+  void hand_over_counts();
+  void take_back_data_dir(bool was_open);
 
   check::OwnerThread main_thread_;
   net::Loop loop_;
   Settings settings_;
   bans::List bans_;
-  std::vector<OpenPort> listeners_;
+  std::filesystem::path pid_file_;
+  std::vector<OpenPort> ports_;
   Storage storage_;
   engine::WaitLines wait_lines_;
   telemetry::Telemetry telemetry_;
@@ -88,14 +104,18 @@ class Server {
   JwksFetcher jwks_fetcher_{loop_};
   unsigned ticks_ = 0;
   bool draining_ = false;
-  bool stop_now_ = false;  ///< A second stop signal came, so the drain does not wait.
+  bool stop_now_ = false;     ///< A second stop signal came, so the drain does not wait.
+  bool handed_over_ = false;  ///< `successor_` serves in this process's place.
   bool last_reload_failed_ = false;
 
   net::Timer periodic_timer_{loop_, [this] { run_periodic_tasks(); }};
   net::Signal on_terminate_;
   net::Signal on_interrupt_;
   net::Signal on_hang_up_;
+  net::Signal on_upgrade_;
+  std::optional<upgrade::Successor> successor_;
   std::unique_ptr<Worker> main_worker_;
+  std::optional<upgrade::Predecessor> predecessor_;
   std::optional<ledger::RecordMirror> records_;
   bool refreshing_records_ = false;
   std::optional<admin::TenantRegistry> registry_;

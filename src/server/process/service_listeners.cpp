@@ -1,6 +1,6 @@
-#include "io/http/server.hpp"
 #include "io/resp/server.hpp"
 #include "server/process/counting_options.hpp"
+#include "server/process/http_listener.hpp"
 #include "server/process/server.hpp"
 #include "server/service/commands.hpp"
 #include "server/service/handlers.hpp"
@@ -8,17 +8,15 @@
 namespace penstock::process {
 namespace {
 
-/// A listener of the decision service, with its own token.
-class ServiceListener : public WorkerListener {
+/// One interface of the decision service, with its own token.
+class ServiceFrontEnd {
  public:
-  void use(const Settings& settings) override { context_.use(service_settings(settings)); }
-
- protected:
   using Setting = std::optional<config::Listener> config::Listeners::*;
 
-  ServiceListener(Worker& worker, Setting setting, const Settings& settings)
+  ServiceFrontEnd(Worker& worker, Setting setting, const Settings& settings)
       : setting_(setting), context_(worker.engine(), worker.server().bans(), service_settings(settings)) {}
 
+  void use(const Settings& settings) { context_.use(service_settings(settings)); }
   service::ServiceContext& context() { return context_; }
 
  private:
@@ -35,81 +33,63 @@ service::HoldDirectory& process_holds() {
   return directory;
 }
 
-class ApiListener final : public ServiceListener {
+class ApiFrontEnd final : public ServiceFrontEnd {
  public:
-  ApiListener(Worker& worker, const net::Port& port, const Settings& settings)
-      : ServiceListener(worker, &config::Listeners::api, settings),
+  ApiFrontEnd(Worker& worker, const Settings& settings)
+      : ServiceFrontEnd(worker, &config::Listeners::api, settings),
         holds_(worker.loop(), process_holds(), worker.store().shared_holds()),
-        handler_(worker.loop(), context(), holds_),
-        server_(worker.loop(), port, handler_, counting_options(worker.server(), "(api)")) {
-    server_.set_idle_timeout(settings.config.listen.api->network.idle_timeout);
-  }
+        handler_(worker.loop(), context(), holds_) {}
 
-  void use(const Settings& settings) override {
-    ServiceListener::use(settings);
-    server_.set_idle_timeout(settings.config.listen.api->network.idle_timeout);
-  }
-  void drain(net::Task done) override { server_.drain(std::move(done)); }
+  http::Handler& handler() { return handler_; }
 
  private:
   service::Holds holds_;
   service::ApiHandler handler_;
-  http::Server server_;
 };
 
-http::ServerOptions grpc_options(Worker& worker) {
-  http::ServerOptions options = counting_options(worker.server(), "(grpc)");
-  options.id_header = {};  // Envoy would show it to no one.
-  options.ignores_authority = true;
-  return options;
-}
-
-class GrpcListener final : public ServiceListener {
+class GrpcFrontEnd final : public ServiceFrontEnd {
  public:
-  GrpcListener(Worker& worker, const net::Port& port, const Settings& settings)
-      : ServiceListener(worker, &config::Listeners::grpc, settings),
-        handler_(context()),
-        server_(worker.loop(), port, handler_, grpc_options(worker)) {
-    server_.set_idle_timeout(settings.config.listen.grpc->network.idle_timeout);
-  }
+  GrpcFrontEnd(Worker& worker, const Settings& settings)
+      : ServiceFrontEnd(worker, &config::Listeners::grpc, settings), handler_(context()) {}
 
-  void use(const Settings& settings) override {
-    ServiceListener::use(settings);
-    server_.set_idle_timeout(settings.config.listen.grpc->network.idle_timeout);
-  }
-  void drain(net::Task done) override { server_.drain(std::move(done)); }
+  http::Handler& handler() { return handler_; }
 
  private:
   service::GrpcHandler handler_;
-  http::Server server_;
 };
 
-class RespListener final : public ServiceListener {
+class RespListener final : public WorkerListener {
  public:
   RespListener(Worker& worker, const net::Port& port, const Settings& settings)
-      : ServiceListener(worker, &config::Listeners::resp, settings),
+      : front_end_(worker, &config::Listeners::resp, settings),
         server_(worker.loop(), port, [this](resp::Outbox& outbox) {
-          return std::make_unique<service::Commands>(context(), outbox);
+          return std::make_unique<service::Commands>(front_end_.context(), outbox);
         }) {}
 
+  void use(const Settings& settings) override { front_end_.use(settings); }
   void drain(net::Task done) override { server_.drain(std::move(done)); }
 
  private:
+  ServiceFrontEnd front_end_;
   resp::Server server_;
 };
 
 }  // namespace
 
-std::unique_ptr<WorkerListener> open_api(Worker& worker, const net::Port& port, const Settings& settings) {
-  return std::make_unique<ApiListener>(worker, port, settings);
+std::unique_ptr<WorkerListener> open_api(Worker& worker, const OpenPort& port, const Settings& settings) {
+  return std::make_unique<HttpListener<ApiFrontEnd>>(worker, port, settings,
+                                                     counting_options(worker.server(), "(api)"));
 }
 
-std::unique_ptr<WorkerListener> open_grpc(Worker& worker, const net::Port& port, const Settings& settings) {
-  return std::make_unique<GrpcListener>(worker, port, settings);
+std::unique_ptr<WorkerListener> open_grpc(Worker& worker, const OpenPort& port, const Settings& settings) {
+  http::ServerOptions options = counting_options(worker.server(), "(grpc)");
+  options.id_header = {};  // Envoy would show it to no one.
+  options.ignores_authority = true;
+  return std::make_unique<HttpListener<GrpcFrontEnd>>(worker, port, settings, options);
 }
 
-std::unique_ptr<WorkerListener> open_resp(Worker& worker, const net::Port& port, const Settings& settings) {
-  return std::make_unique<RespListener>(worker, port, settings);
+std::unique_ptr<WorkerListener> open_resp(Worker& worker, const OpenPort& port, const Settings& settings) {
+  return std::make_unique<RespListener>(worker, port.port, settings);
 }
 
 }  // namespace penstock::process

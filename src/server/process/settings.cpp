@@ -3,7 +3,7 @@
 namespace penstock::process {
 
 Settings::Settings(config::Config loaded) : config(std::move(loaded)) {
-  if (!config.listen.gateway) return;
+  if (config.listen.gateway.empty()) return;
   const auto& log = config.access_log;
   gateway = std::make_shared<gateway::SharedConfig>(
       config.policy, log ? std::make_shared<gateway::AccessLog>(log->file, log->format) : nullptr,

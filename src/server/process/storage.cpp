@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <csignal>
+#include <utility>
 
 #include "base/log/log.hpp"
 #include "limits/engine/system_clock.hpp"
@@ -20,8 +21,16 @@ class LocalWorkerStore final : public WorkerStore {
  public:
   LocalWorkerStore(sqlite::DataDir& data, net::Loop& loop)
       : data_(data),
-        turn_end_(loop, [this] { store_.flush(); }),
-        store_(data, [this] { turn_end_.schedule(); }),
+        turn_end_(loop,
+                  [this] {
+                    needs_flush_ = false;
+                    store_.flush();
+                  }),
+        store_(data,
+               [this] {
+                 needs_flush_ = true;
+                 turn_end_.schedule();
+               }),
         ledger_(data, [&loop](net::Task task) { loop.post(std::move(task)); }) {}
 
   engine::Store& store() override { return store_; }
@@ -29,9 +38,15 @@ class LocalWorkerStore final : public WorkerStore {
   void extend_expiries(const engine::DurationsByAllowance& spans) override {
     if (sqlite::DatabaseWriter* writer = data_.writer()) writer->extend_expiry(spans);
   }
+  void flush() override {
+    // A request that completes may start another.
+    while (std::exchange(needs_flush_, false)) store_.flush();
+  }
+  void forward_to(engine::Store& successor) override { store_.forward_to(successor); }
 
  private:
   sqlite::DataDir& data_;
+  bool needs_flush_ = false;
   net::Deferred turn_end_;
   store::local::LocalStore store_;
   sqlite::Ledger ledger_;
@@ -66,7 +81,11 @@ bool reads_from_disk(const config::Config& config) {
 
 }  // namespace
 
-Storage::Storage(const config::Config& config)
+Storage::Storage(const config::Config& config) : Storage(config, Unprepared{}) {
+  prepare(config);
+}
+
+Storage::Storage(const config::Config& config, Unprepared /*tag*/)
     : memory_(config.max_keys),
       data_dir_({.folder = config.data_dir,
                  .max_keys = config.max_keys,
@@ -77,7 +96,6 @@ Storage::Storage(const config::Config& config)
   if (config.store)
     node_ =
         std::make_shared<redis::Node>(redis::settings_of(*config.store), config.max_keys, config.data_dir);
-  prepare(config);
 }
 
 void Storage::prepare(const config::Config& config) {

@@ -28,6 +28,10 @@ class WorkerStore {
   /// Each begins its work when first asked, and returns true once that has succeeded or failed.
   virtual bool connected() { return true; }
   virtual bool closed() { return true; }
+  // For an upgrade, which moves the counts unless the store is shared.
+  /// Completes every pending request.
+  virtual void flush() {}
+  virtual void forward_to(engine::Store& /*successor*/) {}
 };
 
 /// Where the process keeps what keys have used. Only this knows which store that is.
@@ -35,6 +39,9 @@ class Storage {
  public:
   /// Throws std::runtime_error if the config needs its `data_dir`, and that cannot be used.
   explicit Storage(const config::Config& config);
+  /// Leaves `data_dir` alone until `prepare`, since another process may still have it.
+  struct Unprepared {};
+  Storage(const config::Config& config, Unprepared /*tag*/);
 
   /// Makes ready what a new config needs, or throws as above.
   void prepare(const config::Config& config);
@@ -47,6 +54,7 @@ class Storage {
 
   /// With a shared store, what this node decides with during an outage.
   engine::MemoryStore& memory();
+  store::sqlite::DataDir& data_dir() { return data_dir_; }
 
  private:
   void trim_heap(std::size_t keys);

@@ -12,9 +12,10 @@ Worker::Worker(Server& server, net::Loop& loop)
       store_(server.storage().open(loop)),
       engine_(store_->store(), server.wait_lines(), driver_, server.new_observer()) {}
 
-void Worker::listen(const ListenerKind& kind, const net::Port& port, const Settings& settings) {
+void Worker::listen(const OpenPort& port, const Settings& settings) {
   thread_.verify();
-  listeners_.push_back(kind.open(*this, port, settings));
+  auto* const open = port.setting(settings).redirects ? open_redirect : port.kind->open;
+  listeners_.push_back(open(*this, port, settings));
 }
 
 void Worker::use(const Settings& settings) {

@@ -25,7 +25,7 @@ class Worker {
   engine::Engine& engine() { return engine_; }
   upstream::PacingScheduler& scheduler() { return scheduler_; }
 
-  void listen(const ListenerKind& kind, const net::Port& port, const Settings& settings);
+  void listen(const OpenPort& port, const Settings& settings);
   void use(const Settings& settings);
 
   void drain();

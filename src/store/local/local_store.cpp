@@ -39,6 +39,8 @@ LocalStore::LocalStore(sqlite::DataDir& data, const std::function<void()>& reque
     : data_(data), memory_(data.memory()), batcher_(memory_, request_flush), uncommitted_(request_flush) {}
 
 Completion LocalStore::decide(StoreRequest& request, Instant now) {
+  if (successor_ != nullptr) [[unlikely]]
+    return successor_->decide(request, now);
   if (!touches_disk(request)) return batcher_.decide(request, now);
   sqlite::DatabaseWriter* const writer = data_.try_open(now);
   if (writer == nullptr && needs_disk(request)) {
@@ -58,6 +60,8 @@ Completion LocalStore::decide(StoreRequest& request, Instant now) {
 }
 
 Completion LocalStore::settle(StoreRequest& request, Instant now) {
+  if (successor_ != nullptr) [[unlikely]]
+    return successor_->settle(request, now);
   memory_.settle(request, now);
   if (!request.settle_state.journaled) return Completion::done;
   sqlite::DatabaseWriter& writer = *data_.writer();

@@ -22,6 +22,8 @@ class LocalStore final : public engine::Store {
 
   /// Commits, and completes the pending requests.
   void flush();
+  /// From now on `successor` decides and settles, since it has the counts. Nothing may be pending.
+  void forward_to(engine::Store& successor) { successor_ = &successor; }
 
  private:
   struct Uncommitted {
@@ -35,6 +37,7 @@ class LocalStore final : public engine::Store {
 
   sqlite::DataDir& data_;
   engine::MemoryStore& memory_;
+  engine::Store* successor_ = nullptr;
   engine::PrefetchBatcher batcher_;
   sqlite::DatabaseWriter::Mark mark_{};  ///< Of the first of `uncommitted_`.
   engine::DeferredQueue<Uncommitted> uncommitted_;

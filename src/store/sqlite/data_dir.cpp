@@ -23,9 +23,12 @@ DatabaseWriter& DataDir::open() {
   return open_locked();
 }
 
-DatabaseWriter& DataDir::open_locked() {
+DatabaseWriter& DataDir::open_locked(bool resumes) {
+  if (is_given_up_) throw std::runtime_error{std::string{why_given_up()}};
   if (!writer_) {
-    writer_ = std::make_unique<DatabaseWriter>(options_, memory_);
+    Options options = options_;
+    options.resumes = resumes;
+    writer_ = std::make_unique<DatabaseWriter>(std::move(options), memory_);
     opened_.store(writer_.get(), std::memory_order_release);
   }
   return *writer_;
@@ -45,6 +48,19 @@ DatabaseWriter* DataDir::try_open(Instant now) {
     }
     return nullptr;
   }
+}
+
+void DataDir::give_up() {
+  const std::lock_guard lock{mutex_};
+  is_given_up_ = true;
+  opened_ = nullptr;
+  writer_.reset();
+}
+
+void DataDir::resume(bool was_open) {
+  const std::lock_guard lock{mutex_};
+  is_given_up_ = false;
+  if (was_open) open_locked(true);
 }
 
 ledger::Health DataDir::health() const {

@@ -22,14 +22,25 @@ class DataDir {
   /// Null until the folder is open.
   DatabaseWriter* writer() const { return opened_.load(std::memory_order_acquire); }
 
+  // For an upgrade. No other thread may use the folder meanwhile.
+  /// Closes the folder, which cannot be opened again except by `resume`.
+  void give_up();
+  /// Takes the folder that was given up, by this process or another, and opens it if it was open.
+  void resume(bool was_open);
+  /// Why the folder cannot be used, if it was given up. Otherwise empty.
+  std::string_view why_given_up() const {
+    return is_given_up_ ? "data_dir has passed to a new process; try again" : "";
+  }
+
   ledger::Health health() const;
 
  private:
-  DatabaseWriter& open_locked();
+  DatabaseWriter& open_locked(bool resumes = false);
 
   const Options options_;
   engine::MemoryStore& memory_;
   std::atomic<DatabaseWriter*> opened_ = nullptr;
+  bool is_given_up_ = false;
   mutable std::mutex mutex_;
   std::unique_ptr<DatabaseWriter> writer_;
   std::string problem_;

@@ -31,7 +31,8 @@ DatabaseWriter::DatabaseWriter(Options options, engine::MemoryStore& memory)
   recover();
   lock_.note_version(database_version());
   tables_.for_each_key([this](const KeyImage& image, std::string_view key, const engine::SavedKey& saved) {
-    restore_key(image, key, saved, memory_, restored_at_);
+    const bool is_slowed = saved.kept_until > Micros{};
+    if (!options_.resumes || is_slowed) restore_key(image, key, saved, memory_, restored_at_);
   });
   return_overdrafts();
   // Numbered from the time, so that no number is used again after a restart.
@@ -77,7 +78,7 @@ void DatabaseWriter::recover() {
   tables_.transact([&] {
     tables_.write(changes_, part);
     changes_.clear();
-    orphans = tables_.orphan_open_holds(changes_);
+    if (!options_.resumes) orphans = tables_.orphan_open_holds(changes_);
     // A new part number even if nothing changed, which proves that the disk can be written.
     tables_.write(changes_, ++part);
     tables_.extend_expiry(tables_.slowdowns(options_.rules));

@@ -22,6 +22,9 @@ struct Options {
   std::chrono::milliseconds interval{500};
   /// Keys that were stored under faster rules than these are kept for as long as these need.
   engine::RulesByAllowance rules{};
+  /// The folder was closed a moment ago for an upgrade. Its keys are in memory already, and its open holds
+  /// are those of calls that are still running.
+  bool resumes = false;
 };
 
 /// An open data folder. Workers append records to its journal, and its own thread moves them into

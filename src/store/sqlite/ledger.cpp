@@ -18,7 +18,7 @@ template <class Value, class Work>
 void Ledger::ask(ledger::Reply<Value> reply, Work work) {
   owner_.verify();
   DatabaseWriter* const writer = data_.writer();
-  if (writer == nullptr) return reply({});
+  if (writer == nullptr) return reply({.error = std::string{data_.why_given_up()}});
 
   auto result = std::make_shared<ledger::Result<Value>>();
   const auto place =

@@ -81,12 +81,13 @@ admin::Response send_admin_request(const Arguments& arguments, const AdminReques
     return send_to_server(*url, token != nullptr ? token : "", request);
   }
   const config::Config config = config::load(arguments.find("--config").value_or("penstock.yaml"));
-  if (const auto& listener = config.listen.admin; listener && listener->endpoint.port != 0) {
+  if (const auto& listener = config.listen.admin; listener && !listener->address.has_any_port()) {
     if (listener->network.tls)
       throw std::invalid_argument{"the admin listener has TLS; give --admin https://NAME:PORT"};
     try {
-      return send_to_server(*http::Url::parse("http://" + listener->endpoint.to_string()), listener->token,
-                            request);
+      const ip::ListenAddress& address = listener->address;
+      const std::string url = (address.is_unix() ? "" : "http://") + address.to_string();
+      return send_to_server(*http::Url::parse_upstream(url), listener->token, request);
     } catch (const NoServer&) {
       return serve_from_store(config, request);
     }

@@ -22,7 +22,8 @@ config::Config config_to_serve(const Arguments& arguments) {
 }
 
 Exit serve(const Arguments& arguments) {
-  return process::Server{config_to_serve(arguments)}.run() ? Exit::done : Exit::failed;
+  process::Server server{config_to_serve(arguments), arguments.find("--pid-file").value_or("")};
+  return server.run() ? Exit::done : Exit::failed;
 }
 
 }  // namespace
@@ -37,6 +38,7 @@ Command serve_command() {
               {"--upstream", "URL", "Without a config: the service to protect from overload"},
               {"--rate", "RATE", "Instead, hold each client address to a rate, such as 100/min"},
               {"--listen", "ADDR", "Without a config: where to listen (default 127.0.0.1:8080)"},
+              {"--pid-file", "FILE", "Keep the id of the serving process here; an upgrade changes it"},
           },
       .run = serve,
       .examples =
@@ -44,7 +46,8 @@ Command serve_command() {
           "  penstock serve --config penstock.yaml\n"
           "  penstock serve --upstream http://127.0.0.1:3000\n"
           "  penstock serve --upstream http://127.0.0.1:3000 --rate 100/min\n\n"
-          "SIGHUP reloads the config. SIGTERM finishes the requests in flight, then stops.",
+          "SIGHUP reloads the config. SIGTERM finishes the requests in flight, then stops.\n"
+          "SIGUSR2 starts the program again and hands over to it, with no connection refused.",
   };
 }
 

@@ -76,7 +76,7 @@ limits: {a: {rate: 1/s}, spend: {rate: $2.50/day, unit: usd}}
 upstreams: {app: 'http://app', llm: {url: 'https://llm', api: anthropic}}
 )",
                             "/etc/penstock/c.yaml");
-  EXPECT_EQ(config.listen.gateway->endpoint.to_string(), "127.0.0.1:8080");
+  EXPECT_EQ(config.listen.gateway.at(0).address.to_string(), "127.0.0.1:8080");
   EXPECT_FALSE(config.listen.api);
   EXPECT_EQ(config.data_dir, "/etc/penstock/penstock-data");
   EXPECT_FALSE(config.access_log);

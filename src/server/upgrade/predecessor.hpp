@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "io/net/watch.hpp"
+#include "server/upgrade/channel.hpp"
+#include "store/handover/counts.hpp"
+
+namespace penstock::upgrade {
+
+/// The old process, as the new one sees it once it has taken over. It makes that process's decisions and
+/// settlements, on one loop, until the process ends.
+class Predecessor {
+ public:
+  /// `flush` completes whatever `store` has left pending. `slots` are those of the old process's requests.
+  Predecessor(net::Loop& loop, Channel channel, engine::Store& store, net::Task flush,
+              store::handover::OpenSlots slots);
+
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  void on_readable();
+  std::string carry_out(std::string bytes);
+
+  Channel channel_;
+  engine::Store& store_;
+  net::Task flush_;
+  store::handover::OpenSlots slots_;
+  net::Watch watch_;
+  bool has_ended_ = false;
+};
+
+}  // namespace penstock::upgrade

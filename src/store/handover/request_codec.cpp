@@ -1,0 +1,201 @@
+#include "store/handover/request_codec.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "store/codec/bytes.hpp"
+#include "store/sqlite/record.hpp"
+
+namespace penstock::store::handover {
+namespace {
+
+using std::chrono::days;
+using std::chrono::local_days;
+
+/// Where the days around now begin in some calendar: enough for the last month's window and the next one's.
+struct DayStarts {
+  static constexpr int reach = 70;
+
+  static DayStarts of(const Calendar& calendar, core::Micros wall) {
+    DayStarts table{.first = (calendar.date_at(WallTime{wall}) - days{reach}).time_since_epoch().count()};
+    local_days date{days{table.first}};
+    for (core::Micros& start : table.starts) {
+      start = calendar.start_of(date).time_since_epoch();
+      date += days{1};
+    }
+    return table;
+  }
+
+  std::int64_t first = 0;  ///< The first date, in days since the epoch.
+  std::array<core::Micros, 2 * reach + 1> starts{};
+};
+
+/// Stands for the sender's calendar. Beyond the table, every day has 24 hours.
+class TabulatedCalendar final : public Calendar {
+ public:
+  explicit TabulatedCalendar(const DayStarts& table) : table_(table) {}
+
+  local_days date_at(WallTime time) const override {
+    const core::Micros wall = time.time_since_epoch();
+    local_days date{days{table_.first} + std::chrono::floor<days>(wall - table_.starts.front())};
+    while (start_of(date) > time) date -= days{1};
+    while (start_of(date + days{1}) <= time) date += days{1};
+    return date;
+  }
+
+  WallTime start_of(local_days date) const override {
+    const std::int64_t index = date.time_since_epoch().count() - table_.first;
+    const std::int64_t nearest = std::clamp<std::int64_t>(index, 0, std::ssize(table_.starts) - 1);
+    return WallTime{table_.starts.at(static_cast<std::size_t>(nearest)) + days{index - nearest}};
+  }
+
+ private:
+  DayStarts table_;
+};
+
+struct FieldWriter {
+  std::string bytes;
+
+  template <class... Values>
+  void values(const Values&... value) {
+    codec::append(bytes, value...);
+  }
+  void text(std::string_view text) {
+    values(static_cast<std::uint32_t>(text.size()));
+    bytes += text;
+  }
+  void digest(const engine::SettleToken& token) {
+    const auto* key = std::get_if<engine::Digest>(&token.charged_to);
+    values(key != nullptr ? *key : engine::Digest{});
+  }
+  void journaled(const engine::SettleState& state) {
+    values(state.journaled.has_value(), state.journaled.value_or(engine::JournalEntry{}));
+  }
+  void billing(const std::shared_ptr<const core::BillingDays>& billing) {
+    values(billing != nullptr);
+    if (!billing) return;
+    values(billing->day, static_cast<std::uint32_t>(billing->earlier.size()));
+    for (const core::BillingDays::Earlier& change : billing->earlier) values(change.day, change.changed_at);
+  }
+};
+
+struct FieldReader {
+  codec::Reader reader;
+
+  template <class... Values>
+  void values(Values&... value) {
+    ((value = reader.read<Values>()), ...);
+  }
+  template <class Text>
+  void text(Text& text) {
+    text = reader.take(reader.read<std::uint32_t>());
+  }
+  void digest(engine::SettleToken& token) { token.charged_to = reader.read<engine::Digest>(); }
+  void journaled(engine::SettleState& state) {
+    const bool is_journaled = reader.read<bool>();
+    const auto entry = reader.read<engine::JournalEntry>();
+    if (is_journaled) state.journaled = entry;
+  }
+  void billing(std::shared_ptr<const core::BillingDays>& billing) {
+    if (!reader.read<bool>()) return;
+    core::BillingDays read{.day = reader.read<unsigned>()};
+    for (auto left = reader.read<std::uint32_t>(); left > 0 && !reader.ran_out(); --left)
+      read.earlier.push_back({reader.read<unsigned>(), reader.read<core::Micros>()});
+    billing = std::make_shared<core::BillingDays>(std::move(read));
+  }
+};
+
+// These list the fields once for both directions. A change to them is a new `format_version`.
+template <class Fields, class AnyCharge, class AnyLimit>
+void visit_charge(Fields& fields, AnyCharge& charge, AnyLimit& limit) {
+  auto& rule = limit.rule;
+  fields.text(charge.key);
+  fields.values(charge.cost, charge.hold, charge.tenant, charge.overdraft);
+  fields.text(limit.name);
+  fields.values(limit.id, limit.unit, limit.shadow, limit.overdraws, limit.on_failure, limit.hold);
+  fields.values(rule.algorithm, rule.rate.amount, rule.rate.period, rule.rate.span, rule.capacity,
+                rule.carries_excess);
+  fields.billing(rule.billing);
+}
+
+template <class Fields, class AnyRequest>
+void visit_result(Fields& fields, AnyRequest& request) {
+  fields.values(request.unavailable);
+  fields.journaled(request.settle_state);
+  for (engine::Outcome& outcome : request.outcomes) {
+    fields.values(outcome.allowed, outcome.taken, outcome.remaining, outcome.used, outcome.held,
+                  outcome.retry_after, outcome.reset_after, outcome.refill_after, outcome.delay,
+                  outcome.settle_token.after);
+    fields.digest(outcome.settle_token);
+  }
+}
+
+}  // namespace
+
+std::string write_request(Operation operation, const engine::StoreRequest& request, core::Instant now) {
+  FieldWriter fields;
+  fields.values(operation, request.intent, static_cast<std::uint8_t>(request.charges.size()));
+  for (const engine::Charge& charge : request.charges) {
+    visit_charge(fields, charge, *charge.limit);
+    const auto& calendar = charge.limit->rule.calendar;
+    fields.values(calendar != nullptr);
+    if (calendar) fields.values(DayStarts::of(*calendar, now.wall));
+  }
+  if (operation == Operation::settle) {
+    visit_result(fields, request);
+    for (const core::Cost cost : request.final_costs.first(request.charges.size())) fields.values(cost);
+  }
+  if (request.usage != nullptr) {
+    fields.values(request.usage->releasable);
+    sqlite::write_record({.hold = 1}, request.usage, fields.bytes);  // Only a hold's record has usage.
+  }
+  return std::move(fields.bytes);
+}
+
+ReceivedRequest::ReceivedRequest(std::string bytes) : bytes_(std::move(bytes)) {
+  FieldReader fields{codec::Reader{bytes_}};
+  std::uint8_t count = 0;
+  fields.values(operation_, intent, count);
+  limits_.resize(count);
+  charges_.resize(count);
+  outcomes_.resize(count);
+  final_costs_.resize(count);
+  charges = charges_;
+  outcomes = outcomes_;
+  for (std::size_t i = 0; i < count; ++i) {
+    charges_[i].limit = &limits_[i];
+    visit_charge(fields, charges_[i], limits_[i]);
+    if (fields.reader.read<bool>())
+      limits_[i].rule.calendar = std::make_shared<TabulatedCalendar>(fields.reader.read<DayStarts>());
+  }
+  if (operation_ == Operation::settle) {
+    visit_result(fields, *this);
+    for (core::Cost& cost : final_costs_) fields.values(cost);
+    final_costs = final_costs_;
+  }
+  if (fields.reader.ran_out()) throw std::runtime_error{"a request from the old process is cut short"};
+  if (fields.reader.rest().empty()) return;
+  const bool releasable = fields.reader.read<bool>();
+  std::string_view stored = fields.reader.rest();
+  sqlite::Record record;
+  sqlite::read_record(stored, record, usage_);
+  usage_.releasable = releasable;
+  usage = &usage_;
+}
+
+std::string write_result(const engine::StoreRequest& request) {
+  FieldWriter fields;
+  visit_result(fields, request);
+  return std::move(fields.bytes);
+}
+
+bool read_result(std::string_view bytes, engine::StoreRequest& request) {
+  FieldReader fields{codec::Reader{bytes}};
+  visit_result(fields, request);
+  return !fields.reader.ran_out();
+}
+
+}  // namespace penstock::store::handover

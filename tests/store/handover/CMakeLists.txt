@@ -1,0 +1,1 @@
+penstock_test(handover USES penstock::calendar penstock::store_handover)
