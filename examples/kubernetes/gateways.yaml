@@ -29,14 +29,14 @@ spec:
             - {name: admin, containerPort: 9090}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
-          lifecycle:
-            preStop:
-              exec: {command: [sleep, "5"]}
+            periodSeconds: 2
+            failureThreshold: 2
           resources:
             requests: {cpu: 500m, memory: 128Mi}
-            limits: {memory: 512Mi}
+            limits: {memory: 2Gi}   # every bound reached at once
           securityContext:
             runAsNonRoot: true
             runAsUser: 65534

@@ -1,7 +1,9 @@
 listen:
-  gateway: 0.0.0.0:8080
-  admin: {address: 0.0.0.0:9090, token: "${ADMIN_TOKEN}"}
+  gateway: {address: 0.0.0.0:8080, max_connections: 2000}
+  admin: {address: 0.0.0.0:9090, token: "${ADMIN_TOKEN}", max_connections: 200}
 workers: 1
+max_keys: 500000   # raise the pod's memory limit with this or max_connections
+drain_delay: 5s    # for the pod to leave its Service
 drain_timeout: 20s
 log: {format: json}
 trusted_proxies: [10.0.0.0/8]   # narrow this to your ingress controller's pods
