@@ -11,7 +11,7 @@ build_packages=(
 test_packages=(
   clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev libbenchmark-dev libgmock-dev libgtest-dev
   caddy chromium dpkg-dev file git jq nghttp2-client nginx-light prometheus redis-sentinel
-  redis-server redis-tools shellcheck sqlite3
+  redis-server redis-tools shellcheck sqlite3 systemd
   flake8 gunicorn mypy python3-django python3-fastapi python3-httpx python3-uvicorn
 )
 
