@@ -111,9 +111,26 @@ void Context::clear() {
   config.reset();
 }
 
+void Context::note_refusal() const {
+  if (worker.refusals == nullptr || !telemetry::RefusalLog::is_refusal(cause(), status)) return;
+  check::contain("noting a refusal", [&] {
+    worker.refusals->add({.id = exchange->id(),
+                          .status = status,
+                          .cause = cause(),
+                          .verdict = verdict(),
+                          .upstream = upstream != nullptr ? std::string_view{upstream->name} : "",
+                          .address = client,
+                          .tenant = tenant,
+                          .team = team,
+                          .plan = plan != nullptr ? std::string_view{plan->name} : ""},
+                         worker.engine.now().wall);
+  });
+}
+
 http::Exchange& Context::release_exchange() {
   // The server itself responds to a body that is malformed or too slow.
   if (status == client_left && exchange->status() != 0) status = exchange->status();
+  if (status >= 400) note_refusal();
   if (AccessLog* log = config->access_log()) {
     // A line that cannot be written must not keep the exchange from ending.
     check::contain("writing the access log", [&] {

@@ -13,6 +13,7 @@
 #include "server/gateway/metering.hpp"
 #include "server/gateway/provider_request.hpp"
 #include "server/gateway/worker_config.hpp"
+#include "server/telemetry/refusal_log.hpp"
 #include "upstream/paced_call.hpp"
 #include "upstream/server_call.hpp"
 
@@ -37,6 +38,7 @@ struct WorkerState {
   http::RequestHead outbound;
   http::Headers reply_headers;
   upstream::OutputEstimates output_estimates;
+  telemetry::RefusalLog* refusals = nullptr;  ///< Null if no one could ask.
 };
 
 /// What a policy sees of an exchange, except for its body.
@@ -112,6 +114,7 @@ struct Context {
   std::uint64_t bytes_sent = 0;
 
  private:
+  void note_refusal() const;
   void respond(int code, http::Headers& headers, std::string_view content);
   void end_metering();
 

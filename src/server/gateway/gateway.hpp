@@ -21,6 +21,7 @@ class Gateway final : public http::Handler {
 
   /// Serves new requests under `shared`. Those in flight end under their own.
   void use(std::shared_ptr<const SharedConfig> shared);
+  void note_refusals_in(telemetry::RefusalLog* log) { worker_.refusals = log; }
   void handle(http::Exchange& exchange) override;
 
   /// Whether every request is over, including those whose clients have left. WebSockets do not count:

@@ -10,6 +10,7 @@
 #include "policy/rules/evaluator.hpp"
 #include "policy/rules/token.hpp"
 #include "server/bans/list.hpp"
+#include "server/telemetry/refusal_log.hpp"
 
 namespace penstock::service {
 
@@ -53,6 +54,9 @@ class ServiceContext {
   const std::shared_ptr<policy::Evaluator>& shared_evaluator() const { return evaluator_; }
   engine::Engine& engine() { return engine_; }
   bans::List& bans() { return bans_; }
+  /// Null if no one could ask.
+  telemetry::RefusalLog* refusals() const { return refusals_; }
+  void note_refusals_in(telemetry::RefusalLog* log) { refusals_ = log; }
   core::Instant now() const { return engine_.now(); }
 
   /// Throws std::invalid_argument as `Engine::acquire` does.
@@ -72,6 +76,7 @@ class ServiceContext {
  private:
   engine::Engine& engine_;
   bans::List& bans_;
+  telemetry::RefusalLog* refusals_ = nullptr;
   std::shared_ptr<const Settings> settings_;
   std::shared_ptr<policy::Evaluator> evaluator_;
   std::unique_ptr<PendingCheck> spare_;

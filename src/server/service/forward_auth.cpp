@@ -113,11 +113,15 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
       case Action::await_store:
       case Action::wait:
         return std::nullopt;
-      case Action::admit:
       case Action::refuse:
+        note_refusal(responses::status_of(*admission_.verdict()),
+                     telemetry::cause::of(*admission_.verdict()));
+        [[fallthrough]];
+      case Action::admit:
         owner_.respond(*exchange_, dialect_, admission_.verdict(), {tenant_, plan_, team_});
         break;
       case Action::reject:
+        note_refusal(admission_.rejection().status, admission_.rejection().cause);
         owner_.reject(*exchange_, dialect_, admission_.rejection());
         break;
       case Action::drop:
@@ -130,10 +134,28 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
   Action route() {
     const policy::Match& match = admission_.evaluator().evaluate(admission_.request(), owner_.context_.now());
     exchange_->attribution().route = match.route != nullptr ? std::string_view{match.route->label} : "";
+    client_ = match.client;
     tenant_ = match.tenant;
     plan_ = match.plan != nullptr ? std::string_view{match.plan->name} : "";
     team_ = match.team;
     return admission_.on_routed(match);
+  }
+
+  void note_refusal(int status, std::string_view cause) const {
+    telemetry::RefusalLog* log = owner_.context_.refusals();
+    if (log == nullptr) return;
+    telemetry::RefusalLog::Response response{exchange_->id(),
+                                             status,
+                                             cause.empty() ? telemetry::cause::of(status) : cause,
+                                             admission_.verdict(),
+                                             {},
+                                             client_,
+                                             tenant_,
+                                             team_,
+                                             plan_};
+    if (const admission::Sender* sender = admission_.unrouted_sender())
+      response = {response.id, status, response.cause, nullptr, {}, sender->address, sender->tenant};
+    log->add(response, owner_.context_.now().wall);
   }
 
   Action size() {
@@ -165,6 +187,7 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
   admission::Admission admission_;
   http::Exchange* exchange_ = nullptr;  ///< Null once the request is over.
   Dialect dialect_ = Dialect::forwarded;
+  ip::Address client_;
   std::string tenant_;
   std::string_view plan_;
   std::string team_;

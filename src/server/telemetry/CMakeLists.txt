@@ -1,1 +1,1 @@
-penstock_library(telemetry PUBLIC penstock::ledger)
+penstock_library(telemetry PUBLIC penstock::ip penstock::ledger PRIVATE penstock::text)
