@@ -131,6 +131,7 @@ void keep_used_claims(const Node& node, policy::Policy& policy) {
   keep(policy.identity.tenant.value_or(Fact{}));
   keep(policy.identity.plan.value_or(Fact{}));
   keep(policy.identity.team.value_or(Fact{}));
+  for (const auto& tag : policy.usage.tags) keep(tag.fact);
   for (const auto& route : policy.routes.all()) keep_conditions(route.conditions);
   for (const auto& limit : policy.limits) {
     keep_conditions(limit.conditions);

@@ -42,6 +42,7 @@ class Evaluator::Work {
       if (!rest) return end(Status::bad_request, PathReader::refusal);
       match_.target = *rest;
     }
+    if (!policy_.usage.tags.empty()) read_tags();
     return charge(route->limits,
                   route->auth ? LimitSelection::PlanLimits::apply : LimitSelection::PlanLimits::resize);
   }
@@ -122,6 +123,12 @@ class Evaluator::Work {
                          caller.key != nullptr ? caller.key->models : nullptr},
               .by_key = caller.by_key,
               .target = request.target};
+  }
+
+  void read_tags() {
+    if (match_.upstream == nullptr || !match_.upstream->is_provider()) return;
+    policy_.usage.write_tags(request_, tags_);
+    match_.tags = tags_;
   }
 
   const Route* find_route() {
@@ -321,6 +328,7 @@ class Evaluator::Work {
   ChargeList charges_;
   Explanation* explanation_ = nullptr;
   std::string problem_;
+  std::string tags_;
   Match match_;
 };
 

@@ -12,6 +12,7 @@
 #include "policy/rules/routes.hpp"
 #include "policy/rules/tenants.hpp"
 #include "policy/rules/upstream.hpp"
+#include "policy/rules/usage_tags.hpp"
 
 namespace penstock::policy {
 
@@ -82,6 +83,7 @@ struct Policy {
   AddressSource client_address;
   std::optional<Cors> cors;
   HeaderOptions headers;
+  UsageSettings usage;
   std::shared_ptr<const Domains> domains;  ///< Of Envoy's rate limit service.
 
   NameMap<LimitIndex> limit_names;  ///< Kept by `add_limit`.

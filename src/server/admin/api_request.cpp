@@ -27,6 +27,8 @@ http::Headers headers_of(const Response& response) {
   responses::set_error_headers(headers, response.status);
   if (response.status == 429) headers.add("Retry-After", "1");
   if (response.replicated) headers.add("Penstock-Replicated", *response.replicated ? "true" : "false");
+  if (!response.file_name.empty())
+    headers.add("Content-Disposition", fmt::format("attachment; filename=\"{}\"", response.file_name));
   return headers;
 }
 
@@ -89,8 +91,11 @@ void respond_on_error(const Respond& respond, const std::function<void()>& work)
 
 Respond responder(http::Exchange& exchange) {
   return [pending = std::make_shared<http::PendingResponse>(exchange)](const Response& response) {
-    if (http::Exchange* open = pending->take())
-      open->respond(response.status, headers_of(response), response.body);
+    http::Exchange* const open = pending->take();
+    if (open == nullptr) return;
+    if (!response.rest) return open->respond(response.status, headers_of(response), response.body);
+    send_long_body(*open, {.status = response.status, .headers = headers_of(response)}, response.body,
+                   response.rest);
   };
 }
 

@@ -10,6 +10,7 @@
 
 #include "io/http/exchange.hpp"
 #include "limits/ledger/ledger.hpp"
+#include "server/admin/long_body.hpp"
 
 namespace penstock::admin {
 
@@ -44,6 +45,8 @@ struct Response {
   std::string body;
   std::optional<bool> replicated{};  ///< Sent as `Penstock-Replicated`.
   std::optional<Change> change{};    ///< Without it, a change is listed by its method and path.
+  std::string file_name{};           ///< Makes it a download. It must need no escape.
+  BodySource rest{};                 ///< If set, what follows `body`.
 };
 
 /// Makes the response to a change say whether a replica has it: in a header, and in a body that is a JSON
