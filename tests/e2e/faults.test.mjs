@@ -35,7 +35,15 @@ for (const [name, startStore, skip] of [
         t.diagnostic(`${node.process}\n${node.log.replace(/^.* info .*tenant.*\n/gm, '')}`);
     }
     assert.equal(result.broken.length, 0, result.broken.join('\n'));
-    for (const count of ['callsHeldToUsage', 'keysEnded', 'quotasSpent', 'quotasReset', 'budgetsReached']) {
+    for (const count of [
+      'callsHeldToUsage',
+      'keysEnded',
+      'quotasSpent',
+      'quotasReset',
+      'budgetsReached',
+      'grantsKept',
+      'creditSpent',
+    ]) {
       assert.ok(result.measured[count] > 0, `the run was too thin: no ${count}`);
     }
   });
@@ -73,11 +81,14 @@ test('the checker finds each broken promise, and excuses what only a dead node k
         { name: 'spent', spentAt: 0, knownTo: ['p', 'q'] },
         { name: 'reset', spentAt: 0, knownTo: ['p', 'q'], resetAt: 10, resetBy: 'p' },
       ],
+      grants: [{ id: 'pay', key: 'h', amount: 2, sends: [probe(0, 201), probe(0, 200)] }],
+      spends: [{ key: 'h', ...probe(10, 200) }],
       faults: [{ kind: 'empty', startedAt: 20_000, endedAt: 20_100, lostFrom: -Infinity, hitLedger: true }],
       deaths: {},
       atEnd: {
         usage: [{ tenant: 'a', model: 'm', requests: 2, output_tokens: 10 }],
         tenants: ['live'],
+        balances: { h: [{ ids: ['pay'], granted: 2, used: 1 }] },
         works: { ended: [false], live: [true] },
         quotas: { spent: { used: 3, remaining: 0 }, reset: { used: 0, remaining: 3 } },
       },
@@ -125,6 +136,11 @@ test('the checker finds each broken promise, and excuses what only a dead node k
     after((_, end) => end.quotas.reset.used++),
     /before its reset has come back/,
   );
+  const withBalance = (seen) => after((_, end) => Object.assign(end.balances.h[0], seen));
+  assert.match(withBalance({ ids: [], granted: 0 }), /grant pay is lost/);
+  assert.match(withBalance({ granted: 4 }), /has 4 from 1 grants, and is due 2/);
+  assert.match(withBalance({ used: 0 }), /has used 0/);
+  assert.match(withBalance({ used: 2 }), /has used 2/);
   assert.match(
     after(({ calls }) => calls.splice(1, 1, call(21_000 + recoveryMs))),
     /passed its budget by 5 tokens, and the bound is 0/,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "base/log/log.hpp"
@@ -183,13 +184,16 @@ struct GrantRequest {
     require_room(grant, limit);
     if (tries == max_grant_tries)
       throw ApiError{503, "The store has lost data, which is being put back; try again."};
-    registry.add(grant,
-                 then<ledger::ChangeResult>(respond, [*this, grant](const ledger::ChangeResult& result) {
-                   if (!result.stored) return GrantRequest{registry, asked, now, respond, tries + 1}.start();
-                   log::info("grant {}: {} under {} for {}", grant.id, signed_amount(grant), grant.limit,
-                             text::printable(grant.key));
-                   respond(with_replicated(json_response(json_grant(grant), 201), result.replicated));
-                 }));
+    registry.add(
+        grant, then<ledger::ChangeResult>(respond, [*this, grant](const ledger::ChangeResult& result) {
+          if (!result.stored) return GrantRequest{registry, asked, now, respond, tries + 1}.start();
+          log::info("grant {}: {} under {} for {}", grant.id, signed_amount(grant), grant.limit,
+                    text::printable(grant.key));
+          Response response = json_response(json_grant(grant), 201);
+          response.change =
+              Change{.action = "grant", .target = grant.key, .after = json::serialize(json_grant(grant))};
+          respond(with_replicated(std::move(response), result.replicated));
+        }));
   }
 
   void repeat(const Grant& earlier, const Grant& again) const {

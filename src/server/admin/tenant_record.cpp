@@ -39,6 +39,29 @@ std::string as_change(const std::string& name, json::object fields) {
   return json::serialize(change);
 }
 
+unsigned stored_billing_day(const json::value& day) {
+  if (day.as_int64() < 1 || day.as_int64() > core::last_billing_day) throw std::invalid_argument{"day"};
+  return static_cast<unsigned>(day.as_int64());
+}
+
+void read_billing_days(const json::object& stored, TenantRecord& record) {
+  if (const json::value* day = stored.if_contains("billing_day"))
+    record.billing_day = stored_billing_day(*day);
+  const json::value* earlier = stored.if_contains("earlier_billing_days");
+  if (earlier == nullptr) return;
+  for (const json::value& each : earlier->as_array())
+    record.earlier_billing_days.push_back(
+        {stored_billing_day(each.at(0)), core::Micros{each.at(1).as_int64()}});
+}
+
+void write_billing_days(const TenantRecord& record, json::object& stored) {
+  if (record.billing_day) stored["billing_day"] = *record.billing_day;
+  if (record.earlier_billing_days.empty()) return;
+  json::array& earlier = stored["earlier_billing_days"].emplace_array();
+  for (const auto& [day, changed_at] : record.earlier_billing_days)
+    earlier.push_back({day, changed_at.count()});
+}
+
 bool is_plain_name(std::string_view name) {
   return !name.empty() && name.size() <= 200 &&
          std::ranges::all_of(name, [](char c) { return c >= ' ' && c <= '~'; });
@@ -85,6 +108,7 @@ TenantRecord TenantRecord::read(std::string_view text) {
                              string_at(key, "label"), stored_text(key, "expires"), stored_json(key, "models"),
                              stored_json(key, "limits"), stored_text(key, "starts_with")});
     }
+    read_billing_days(stored.as_object(), record);
     return record;
   } catch (const std::exception&) {
     throw std::invalid_argument{"its record is damaged, or was written by a later release"};
@@ -93,7 +117,8 @@ TenantRecord TenantRecord::read(std::string_view text) {
 
 std::string TenantRecord::write() const {
   json::object stored = plan_and_limits(*this);
-  bool fits_first_format = !team && !merged_limits;
+  bool fits_first_format = !team && !merged_limits && !billing_day && earlier_billing_days.empty();
+  write_billing_days(*this, stored);
   stored["made_here"] = made_here;
   if (team) stored["team"] = *team;
   json::array list;
@@ -122,6 +147,8 @@ policy::Tenant TenantRecord::applied_to(policy::Tenant tenant, const policy::Pol
     config::change_tenant(policy, as_change(tenant.name, plan_and_limits(*this)), tenant);
   }
   if (team) tenant.team = *team;
+  tenant.billing =
+      policy::make_billing_days({billing_day.value_or(tenant.billing_day()), earlier_billing_days});
   for (const KeyRecord& key : keys) tenant.keys.push_back(api_key_of(key, tenant, policy));
   return tenant;
 }

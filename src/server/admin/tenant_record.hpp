@@ -42,6 +42,8 @@ struct TenantRecord {
   std::optional<std::string> limits{};         ///< JSON, in place of the tenant's `limits` in the config.
   std::optional<std::string> merged_limits{};  ///< JSON, laid over those.
   std::vector<KeyRecord> keys{};
+  std::optional<unsigned> billing_day{};
+  std::vector<core::BillingDays::Earlier> earlier_billing_days{};
 };
 
 }  // namespace penstock::admin

@@ -8,6 +8,7 @@
 #include "base/log/log.hpp"
 #include "limits/engine/system_clock.hpp"
 #include "policy/rules/slower_accounts.hpp"
+#include "server/admin/billing_days.hpp"
 #include "server/admin/tenant_merge.hpp"
 
 namespace penstock::admin {
@@ -179,6 +180,7 @@ void TenantRegistry::merge(const Account& account, const ledger::Record* stored,
 
 TenantRegistry::Merged TenantRegistry::merge_into(PolicyPointer next) const {
   Merged merged{std::move(next), &mirror_};
+  grants_.merge_into(*merged.policy);
   engine::ExpiryExtension unused;  // A reload compares the two policies whole.
   for (const auto& [name, entry] : merged_.configured_teams)
     merge({Kind::team, name}, mirror_.find(name_of(Kind::team), name), merged, unused);
@@ -214,7 +216,10 @@ std::map<TenantRegistry::Account, std::string> TenantRegistry::misfits(
 
 void TenantRegistry::adopt(Merged merged) {
   unstored_uses_.merge(policy().tenants.take_key_uses());
+  const PolicyPointer before = merged_.policy;
   merged_ = std::move(merged);
+  grants_.adopt(merged_.policy);
+  note_billing_changes(*before, engine::system_now().wall, *this);
 }
 
 void TenantRegistry::load_records(Kind kind, std::span<const ledger::Record* const> changed) {

@@ -10,11 +10,13 @@
 #include "limits/ledger/record_mirror.hpp"
 #include "policy/rules/policy.hpp"
 #include "server/admin/api_request.hpp"
+#include "server/admin/grant_registry.hpp"
 #include "server/admin/tenant_record.hpp"
 
 namespace penstock::admin {
 
-/// Lays the ledger's tenants and teams over a policy's, and keeps them up to date one by one, on one thread.
+/// Lays the ledger's tenants, teams and grants over a policy's, and keeps them up to date one by one, on one
+/// thread.
 class TenantRegistry {
  public:
   using PolicyPointer = std::shared_ptr<const policy::Policy>;
@@ -46,6 +48,7 @@ class TenantRegistry {
                                                 PolicyPointer unused);
 
   const policy::Policy& policy() const { return *merged_.policy; }
+  GrantRegistry& grants() { return grants_; }
   /// None if there is no record, or it cannot be read.
   std::optional<TenantRecord> find(const Account& account) const;
   bool has_record(const Account& account) const;
@@ -92,6 +95,7 @@ class TenantRegistry {
   ledger::RecordMirror& mirror_;
   OnSlowdown on_slowdown_;
   Merged merged_;
+  GrantRegistry grants_{mirror_, merged_.policy};
   /// One at a time for each account, so that they do not make each other try again.
   std::map<Account, std::deque<Change>> changes_;
   std::size_t change_count_ = 0;

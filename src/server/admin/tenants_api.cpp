@@ -3,10 +3,13 @@
 #include <openssl/rand.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log/log.hpp"
 #include "policy/config/accounts.hpp"
 #include "server/admin/account_view.hpp"
+#include "server/admin/billing_days.hpp"
+#include "server/admin/grants_api.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -136,8 +139,21 @@ struct TenantRequest {
       throw std::invalid_argument{fmt::format("There is no team \"{}\"; make it first.", *record.team)};
   }
 
-  void set(const json::object& body) const {
-    const auto edit = [*this, body, plan = text_field(body, "plan")](std::optional<TenantRecord>& record) {
+  void set_billing_day(const json::object& body, core::Micros now, TenantRecord& record) const {
+    const json::value* given = body.if_contains("billing_day");
+    if (given == nullptr) return;
+    const std::int64_t* number = given->if_int64();
+    if (!given->is_null() && (number == nullptr || *number < 1 || *number > core::last_billing_day))
+      throw std::invalid_argument{"The billing_day must be a number from 1 to 31, or null."};
+    const auto day = number != nullptr ? std::optional{static_cast<unsigned>(*number)} : std::nullopt;
+    if (std::exchange(record.billing_day, day) == day) return;
+    if (const policy::Tenant* tenant = registry.policy().tenants.find(name))
+      note_billing_change(*tenant, now, record);
+  }
+
+  void set(const json::object& body, core::Micros now) const {
+    const auto edit = [*this, body, now,
+                       plan = text_field(body, "plan")](std::optional<TenantRecord>& record) {
       if (!record) record.emplace();
       if (!record->made_here && !is_configured()) {
         // Keys that stopped when a tenant left the config must not come back with its name.
@@ -145,6 +161,7 @@ struct TenantRequest {
       }
       if (body.contains("plan")) record->plan = plan;
       set_team_of(body, *record);
+      set_billing_day(body, now, *record);
       set_limits(body, *record);
       if (!is_team() && record->made_here && !record->plan && !registry.policy().plans.empty()) {
         throw std::invalid_argument{"A tenant that is not in the config needs a plan."};
@@ -235,6 +252,7 @@ json::object read_key_body(const ApiRequest& request) {
 
 bool serve_tenants(TenantRegistry& registry, const ApiRequest& request, core::Instant now,
                    const Respond& respond) {
+  if (serve_grants(registry.grants(), request, now, respond)) return true;
   const bool is_team = request.path.size() > 1 && request.path[1] == "teams";
   const TenantRequest tenant{registry, respond,
                              is_team ? TenantRegistry::Kind::team : TenantRegistry::Kind::tenant,
@@ -249,9 +267,9 @@ bool serve_tenants(TenantRegistry& registry, const ApiRequest& request, core::In
   } else if (request.is("GET", all + "/*")) {
     read([tenant] { return json_response(tenant.describe()); });
   } else if (request.is("PATCH", "/v1/teams/*")) {
-    tenant.set(read_body(request, {"limits", "merge_limits"}));
+    tenant.set(read_body(request, {"limits", "merge_limits"}), now.wall);
   } else if (request.is("PATCH", "/v1/tenants/*")) {
-    tenant.set(read_body(request, {"plan", "team", "limits", "merge_limits"}));
+    tenant.set(read_body(request, {"plan", "team", "billing_day", "limits", "merge_limits"}), now.wall);
   } else if (request.is("DELETE", all + "/*")) {
     tenant.remove();
   } else if (request.is("POST", "/v1/tenants/*/keys")) {

@@ -6,9 +6,12 @@
 //   keys     { name, process, madeAt, endedAt, endedBy, isRemoved, isInDoubt, probes: [{ process, sentAt, endedAt, status }] }
 //            A key ends when it is revoked or its tenant is removed. It is in doubt if that call failed.
 //   quotas   { name, spentAt, knownTo, resetAt, resetBy, isInDoubt }, each spent to its last unit
+//   grants   { id, key, amount, sends: [{ process, sentAt, endedAt, status }] }
+//   spends   { key, process, sentAt, endedAt, status }, each of one unit of credit
 //   faults   { kind, startedAt, endedAt, lostFrom, hitLedger }; `lostFrom` only if the store forgot what came after it
 //   deaths   process to the time when it was killed
-//   atEnd    { usage: [{ tenant, model, requests, output_tokens }], tenants: [names], works: { key: [by node] }, quotas: { name: { used, remaining } } }
+//   atEnd    { usage: [{ tenant, model, requests, output_tokens }], tenants: [names], works: { key: [by node] }, quotas: { name: { used, remaining } },
+//              balances: { key: [{ ids, granted, used }, by node] } }
 import { sanitized } from '../environment.mjs';
 
 /** The manual's times are not for a program under a sanitizer, which is held to all else. */
@@ -132,14 +135,55 @@ function checkQuotas(history, report) {
 }
 
 /**
- * A budget may be passed by what the store lost and no living node can put back: the calls that were open or
+ * A limit may be passed by what the store lost and no living node can put back: the calls that were open or
  * admitted from a loss until it was mended, and those of a node that died before it could mend them.
  */
-function checkBudgets(history, report) {
-  const isExposed = (call) =>
+function mayBeForgotten(history, call) {
+  return (
     losses(history).some(
       ({ startedAt, endedAt }) => call.endedAt >= startedAt && call.sentAt <= endedAt + recoveryMs,
-    ) || unmended(history, [call.process], call.endedAt).length > 0;
+    ) || unmended(history, [call.process], call.endedAt).length > 0
+  );
+}
+
+function checkBalance(history, key, { ids, granted, used }, report) {
+  const grants = history.grants.filter((grant) => grant.key === key);
+  const isSure = ({ sends }) =>
+    sends.some(
+      ({ status, process, endedAt }) =>
+        [200, 201].includes(status) && !changeDiedWithNode(history, process, endedAt),
+    );
+  for (const { id } of grants.filter(isSure)) {
+    if (!ids.includes(id)) report(`the grant ${id} is lost`);
+  }
+  const listed = grants.filter(({ id }) => ids.includes(id));
+  const due = sum(listed, ({ amount }) => amount);
+  if (granted !== due || ids.length !== listed.length)
+    report(`${key} has ${granted} from ${ids.length} grants, and is due ${due} from ${listed.length}`);
+
+  const served = history.spends.filter((spend) => spend.key === key && spend.status === 200);
+  const least = served.filter((spend) => !mayBeForgotten(history, spend)).length;
+  const most = history.spends.filter((spend) => spend.key === key && spend.status !== 429).length;
+  if (used < least || used > most) report(`${key} has used ${used}, and clients spent ${least} to ${most}`);
+  if (least > sum(grants, ({ amount }) => amount)) report(`${key} spent more than it was granted`);
+  return grants.filter(isSure).length;
+}
+
+function checkGrants(history, report) {
+  for (const { id, sends } of history.grants) {
+    if (sends.some(({ status }) => status >= 400 && status < 500)) report(`the grant ${id} was refused`);
+  }
+  const kept = Object.entries(history.atEnd.balances).map(([key, byNode]) =>
+    Math.min(...byNode.map((seen) => checkBalance(history, key, seen, report))),
+  );
+  return {
+    grantsKept: sum(kept, (count) => count),
+    creditSpent: history.spends.filter(({ status }) => status === 200).length,
+  };
+}
+
+function checkBudgets(history, report) {
+  const isExposed = (call) => mayBeForgotten(history, call);
   const worst = { budgetsReached: 0, tokensPastBudget: 0, boundOnThose: 0 };
   for (const [tenant, budget] of Object.entries(history.budgets)) {
     const calls = history.calls.filter((call) => call.tenant === tenant);
@@ -157,6 +201,8 @@ function checkBudgets(history, report) {
 export function check(history) {
   const broken = new Set();
   const report = (text) => broken.add(text);
-  const parts = [checkUsage, checkKeys, checkQuotas, checkBudgets].map((each) => each(history, report));
+  const parts = [checkUsage, checkKeys, checkQuotas, checkGrants, checkBudgets].map((each) =>
+    each(history, report),
+  );
   return { broken: [...broken], measured: Object.assign({}, ...parts) };
 }

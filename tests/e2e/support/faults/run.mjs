@@ -10,6 +10,7 @@ import { recoveryMs } from './checker.mjs';
 const now = () => performance.now();
 const mostTokens = 20;
 const quota = 3;
+const holders = ['holder-0', 'holder-1', 'holder-2'];
 /** A response, with a status of 0 if the connection broke. */
 const outcomeOf = (sending) => sending.catch(() => ({ status: 0 }));
 
@@ -44,6 +45,7 @@ function configOf(store, provider, upstream, budgets) {
     limits: {
       budget: { algorithm: 'fixed_window', rate: '1/month', unit: 'usd', hold: 'ceiling' },
       quota: { algorithm: 'fixed_window', rate: `${quota}/month`, key: 'header:X-User', on_failure: 'deny' },
+      credit: { algorithm: 'balance', key: 'header:X-User' },
     },
     plans: { paid: ['budget'], open: [] },
     tenants: Object.fromEntries(Object.keys(budgets).map((name) => [name, payer(name)])),
@@ -56,12 +58,13 @@ function configOf(store, provider, upstream, budgets) {
       { path: '/v1', auth: true, upstream: 'llm' },
       { path: '/private', auth: true, upstream: 'app' },
       { path: '/quota', upstream: 'app', limits: ['quota'] },
+      { path: '/credit', upstream: 'app', limits: ['credit'] },
     ],
   };
 }
 
 class Run {
-  history = { calls: [], keys: [], quotas: [], faults: [], deaths: {} };
+  history = { calls: [], keys: [], quotas: [], grants: [], spends: [], faults: [], deaths: {} };
   nodes = [];
   #lives = 0;
   #names = 0;
@@ -177,6 +180,32 @@ class Run {
     Object.assign(entry, { resetAt: now(), resetBy: node.process, isInDoubt: status !== 200 });
   }
 
+  /** Sends a new grant, or any earlier one again, to two nodes at once. */
+  async grant(random) {
+    const { grants } = this.history;
+    const isNew = grants.length === 0 || random.between(0, 2) > 0;
+    if (isNew)
+      grants.push({
+        id: `pay-${grants.length}`,
+        key: random.pick(holders),
+        amount: random.between(1, 3),
+        sends: [],
+      });
+    const { sends, ...fields } = isNew ? grants.at(-1) : random.pick(grants);
+    const send = async (node) => {
+      const sentAt = now();
+      const { status } = await outcomeOf(callAdmin(node, 'POST /v1/grants', { ...fields, limit: 'credit' }));
+      sends.push({ process: node.process, sentAt, endedAt: now(), status });
+    };
+    await Promise.all([send(random.pick(this.liveNodes())), send(random.pick(this.liveNodes()))]);
+  }
+
+  async spendCredit(random) {
+    const [node, key, sentAt] = [random.pick(this.liveNodes()), random.pick(holders), now()];
+    const { status } = await outcomeOf(request(node.url('/credit'), { headers: { 'x-user': key } }));
+    this.history.spends.push({ key, process: node.process, sentAt, endedAt: now(), status });
+  }
+
   /** The steps take turns, so that even a short run has some of each. */
   adminChange(random, turn) {
     const node = random.pick(this.liveNodes());
@@ -193,9 +222,9 @@ class Run {
   }
 
   async readEnd() {
-    const read = (target) =>
+    const read = (target, node = this.nodes[0]) =>
       until(async () => {
-        const response = await callAdmin(this.nodes[0], `GET ${target}`);
+        const response = await callAdmin(node, `GET ${target}`);
         return response.status === 200 && response.json();
       }, target);
     const works = {};
@@ -209,9 +238,18 @@ class Run {
       const [{ used, remaining }] = (await read(`/v1/allowance?key=${name}&limit=quota`)).limits;
       quotas[name] = { used: Number(used), remaining: Number(remaining) };
     }
+    const balances = {};
+    for (const key of holders) {
+      const readOn = async (node) => {
+        const { grants } = await read(`/v1/grants?key=${key}`, node);
+        const [{ capacity, used }] = (await read(`/v1/allowance?key=${key}&limit=credit`, node)).limits;
+        return { ids: grants.map(({ id }) => id), granted: capacity, used };
+      };
+      balances[key] = await Promise.all(this.nodes.map(readOn));
+    }
     const { rows } = await read('/v1/usage?by=tenant,model');
     const { tenants } = await read('/v1/tenants');
-    this.history.atEnd = { usage: rows, tenants: tenants.map(({ name }) => name), works, quotas };
+    this.history.atEnd = { usage: rows, tenants: tenants.map(({ name }) => name), works, quotas, balances };
   }
 }
 
@@ -251,11 +289,16 @@ export async function runFaults(t, startStore, { seed, rounds, calmMs }) {
   const run = new Run(t, configOf(store, provider, upstream, budgets), budgets);
   await repeat(3, (index) => run.startNode(index), 3);
 
-  const [forCalls, forProbes, forChanges, forLooks] = Array.from({ length: 4 }, random.fork);
+  const [forCalls, forProbes, forChanges, forLooks, forGrants, forSpends] = Array.from(
+    { length: 6 },
+    random.fork,
+  );
   const stops = [
     every(t, 16, () => run.meteredCall(forCalls)),
     every(t, 60, () => run.probeAny(forProbes)),
     every(t, 30, () => run.lookAtQuota(forLooks)),
+    every(t, 150, () => run.grant(forGrants)),
+    every(t, 60, () => run.spendCredit(forSpends)),
     every(t, 120, (turn) => run.adminChange(forChanges, turn)),
   ];
   const faults = { ...store.faults, kill: () => run.killNode(random) };
