@@ -12,6 +12,7 @@ import {
   repeat,
   request,
   root,
+  runProgram,
   startUpstream,
   tally,
   temporaryDirectory,
@@ -91,4 +92,32 @@ test('the unit allows what the server asks of systemd', () => {
   const [gatewayAddresses, otherListeners, counts] = [32, 4, 1];
   const stored = Number(unit.match(/^FileDescriptorStoreMax=(\d+)$/m)?.[1]);
   assert.ok(stored >= gatewayAddresses + otherListeners + counts);
+});
+
+test('the package upgrades a running service, and restarts one that cannot hand over', async (t) => {
+  const postinst = fs.readFileSync(path.join(root, 'packaging/debian/postinst'), 'utf8');
+  const systemctl = `systemctl() {
+    case "$1 $2" in
+      is-active*) [ "$ACTIVE" = yes ] ;;
+      *NFileDescriptorStore) echo "$STORED" ;;
+      *MainPID) cat pid ;;
+      *) echo "$*" && if [ "$1" = kill ]; then echo 2 >pid; fi ;;
+    esac
+  }`;
+  const orders = async (env) => {
+    const script = `${systemctl}\n${postinst.replace('/run/systemd/system', '.')}`;
+    const cwd = temporaryDirectory(t, { pid: '1' });
+    const { code, stdout, stderr } = await runProgram('/bin/sh', ['-c', script, 'postinst', 'configure'], {
+      cwd,
+      env,
+    });
+    assert.deepEqual([code, stderr], [0, '']);
+    return stdout.replace('daemon-reload\n', '').trim();
+  };
+  assert.equal(await orders({ ACTIVE: 'no' }), '');
+  assert.equal(await orders({ ACTIVE: 'yes', STORED: '0' }), 'try-restart penstock.service');
+  assert.equal(
+    await orders({ ACTIVE: 'yes', STORED: '2' }),
+    'kill --kill-who=main --signal=USR2 penstock.service',
+  );
 });
