@@ -23,7 +23,8 @@ http::Headers headers_of(const Response& response) {
                         {"X-Content-Type-Options", "nosniff"},
                         {"Content-Security-Policy",
                          "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-                         "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"}};
+                         "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+                         "require-trusted-types-for 'script'"}};
   responses::set_error_headers(headers, response.status);
   if (response.status == 429) headers.add("Retry-After", "1");
   if (response.replicated) headers.add("Penstock-Replicated", *response.replicated ? "true" : "false");
