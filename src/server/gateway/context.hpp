@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,9 +20,9 @@
 
 namespace penstock::gateway {
 
-/// Serves one path of Penstock's own, ahead of the routes. Only used if some upstream is an LLM provider.
+/// Serves paths of Penstock's own, ahead of the routes. Only used if some upstream is an LLM provider.
 struct Intercept {
-  std::string_view path;
+  std::span<const std::string_view> paths;
   /// True if it has taken over the exchange. Otherwise the request is routed as usual.
   std::function<bool(http::Exchange&, policy::Evaluator&)> take;
 };

@@ -1,5 +1,6 @@
 #include "server/gateway/router.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -83,7 +84,7 @@ void Router::stop() {
 
 bool Router::is_for_intercept() const {
   return context_.config->has_provider() &&
-         context_.exchange->request().path() == context_.worker.intercept.path;
+         std::ranges::count(context_.worker.intercept.paths, context_.exchange->request().path()) > 0;
 }
 
 const policy::Match& Router::note(const policy::Match& found) {

@@ -1,4 +1,4 @@
-#include "server/admin/usage_api.hpp"
+#include "server/admin/self_service.hpp"
 #include "server/gateway/gateway.hpp"
 #include "server/process/counting_options.hpp"
 #include "server/process/http_listener.hpp"
@@ -10,12 +10,13 @@ namespace {
 class GatewayFrontEnd final {
  public:
   GatewayFrontEnd(Worker& worker, const Settings& settings)
-      : usage_(worker.store().ledger()),
+      : self_service_(worker.engine(), worker.store().ledger()),
         gateway_(worker.loop(), worker.engine(), worker.server().bans(), worker.scheduler(),
                  settings.config.store.has_value(), settings.gateway,
-                 {admin::usage_path, [this, &worker](http::Exchange& exchange, policy::Evaluator& evaluator) {
-                    return usage_.intercept(exchange, gateway::request_of(exchange), evaluator,
-                                            worker.engine().now());
+                 {admin::self_service_paths,
+                  [this, &worker](http::Exchange& exchange, policy::Evaluator& evaluator) {
+                    return self_service_.intercept(exchange, gateway::request_of(exchange), evaluator,
+                                                   worker.engine().now());
                   }}) {}
 
   void use(const Settings& settings) { gateway_.use(settings.gateway); }
@@ -23,7 +24,7 @@ class GatewayFrontEnd final {
   bool idle() const { return gateway_.idle(); }
 
  private:
-  admin::UsageApi usage_;
+  admin::SelfService self_service_;
   gateway::Gateway gateway_;
 };
 
