@@ -20,6 +20,8 @@
 
 namespace penstock::config {
 
+struct Alerts;
+
 struct Listener {
   bool operator==(const Listener&) const = default;
 
@@ -85,6 +87,7 @@ struct Config {
   std::filesystem::path data_dir;
   std::optional<JwksSource> jwks;
   llm::PriceList prices;
+  std::shared_ptr<const Alerts> alerts;  ///< Null if there is no webhook.
 
   std::shared_ptr<const policy::Policy> policy;
 };

@@ -144,6 +144,7 @@ policy::Limit read_limit(const Entry& entry, std::span<const std::string_view> p
   limit.shadow = fields["shadow"].flag().value_or(false);
   read_accounting(fields, limit);
   read_ban(fields["ban"], limit);
+  fields["alerts"];  // `read_alerts` reads it.
   return limit;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text/ascii.hpp"
 #include "base/text/escape.hpp"
+#include "policy/config/alerts.hpp"
 #include "policy/config/document.hpp"
 #include "policy/config/sections.hpp"
 
@@ -65,6 +66,7 @@ void read_policy(Fields& fields, Config& config, policy::Policy& policy) {
   policy.cors = read_cors(fields["cors"]);
   policy.headers = read_header_options(fields["headers"]);
   read_limits(fields["limits"], names_of(fields["plans"].entries()), policy);
+  config.alerts = read_alerts(fields["alerts"], fields["limits"], policy);
   read_plans(fields["plans"], policy);
   read_teams(fields["teams"], policy);
   read_tenants(fields["tenants"], policy);

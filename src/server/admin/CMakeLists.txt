@@ -2,6 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 penstock_library(admin
   PUBLIC
+    penstock::alerts
     penstock::bans
     penstock::check
     penstock::http

@@ -108,7 +108,7 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   const core::Instant now = services_.engine.now();
   if (request.is("GET", "/metrics")) {
     return respond(metrics_response(services_.process_status(), services_.telemetry.snapshot(),
-                                    services_.telemetry.responses(), *policy));
+                                    services_.telemetry.responses(), services_.alert_counts(), *policy));
   }
   if (request.is("GET", "/v1/status")) {
     return respond(

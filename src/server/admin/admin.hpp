@@ -6,6 +6,7 @@
 #include "server/admin/status.hpp"
 #include "server/admin/tenant_registry.hpp"
 #include "server/admin/usage_api.hpp"
+#include "server/alerts/counts.hpp"
 #include "server/bans/records.hpp"
 #include "server/telemetry/telemetry.hpp"
 
@@ -20,6 +21,7 @@ struct Services {
   bans::Records& bans;
   telemetry::Telemetry& telemetry;
   std::function<ProcessStatus()> process_status;
+  std::function<alerts::Counts()> alert_counts;
   /// Reads the config again, and returns the errors if it was rejected.
   std::function<std::optional<std::string>()> reload;
 };

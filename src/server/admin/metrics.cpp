@@ -127,6 +127,16 @@ void add_model_metrics(Metrics& metrics, const std::map<std::string, engine::Usa
   for (const auto& [model, usage] : models) metrics.add(core::in_dollars(usage.usd), {{"model", model}});
 }
 
+void add_alert_metrics(Metrics& metrics, const alerts::Counts& counts) {
+  metrics.family("alerts_undelivered", "Alerts of all nodes that the webhook has not yet taken.")
+      .add(counts.undelivered);
+  metrics
+      .family("alerts_total", "This node's posts of alerts, and alerts dropped because there were too many.")
+      .add(counts.delivered, {{"result", "delivered"}})
+      .add(counts.failed, {{"result", "failed"}})
+      .add(counts.dropped, {{"result", "dropped"}});
+}
+
 void add_ban_metrics(Metrics& metrics, const bans::List::Counts& counts) {
   metrics.family("blocks", "Bans and blocks in force.")
       .add(counts.bans, {{"kind", "ban"}})
@@ -146,7 +156,8 @@ void add_ban_metrics(Metrics& metrics, const bans::List::Counts& counts) {
 }  // namespace
 
 Response metrics_response(const ProcessStatus& process_status, const telemetry::Snapshot& snapshot,
-                          const telemetry::ResponseTotals& responses, const policy::Policy& policy) {
+                          const telemetry::ResponseTotals& responses, const alerts::Counts& alert_counts,
+                          const policy::Policy& policy) {
   Metrics metrics;
   metrics
       .family("requests_total", "Requests decided. An unavailable one was refused because the store failed.")
@@ -157,6 +168,7 @@ Response metrics_response(const ProcessStatus& process_status, const telemetry::
   add_limit_metrics(metrics, counts_by_limit(snapshot, policy));
   add_upstream_metrics(metrics, process_status.upstreams);
   add_ban_metrics(metrics, process_status.bans);
+  add_alert_metrics(metrics, alert_counts);
   add_model_metrics(metrics, snapshot.models);
   metrics.family("store_up", "Whether the store works.")
       .add(process_status.health.problem.empty(), {{"store", process_status.health.store}});

@@ -54,6 +54,7 @@ admin::Services admin_services(Worker& worker) {
                                             upstream_statuses(server.config()),
                                             server.bans().counts()};
               },
+          .alert_counts = [&server] { return server.alert_monitor().counts(); },
           .reload = [&server] { return server.reload(); }};
 }
 

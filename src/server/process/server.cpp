@@ -11,6 +11,7 @@
 #include "limits/engine/system_clock.hpp"
 #include "policy/rules/slower_accounts.hpp"
 #include "policy/rules/slower_limits.hpp"
+#include "server/process/alert_monitor.hpp"
 #include "server/process/ports.hpp"
 #include "server/process/wait_for.hpp"
 #include "server/process/worker_thread.hpp"
@@ -83,6 +84,7 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   main_worker_ = std::make_unique<Worker>(*this, loop_);
   load_records();
   start_workers();
+  use_alerts(settings_.config.alerts);
   announce();
   if (inheritance.channel) {
     WorkerStore& own = main_worker_->store();
@@ -100,6 +102,7 @@ void Server::load_records() {
   records_.emplace(main_worker_->store().ledger(), [] { return engine::system_now().wall; });
   ban_records_.emplace(*records_, bans_);
   registry_.emplace(*records_, config().policy, [this](const auto& extension) { extend_expiry(extension); });
+  alerts_ = make_alert_monitor(loop_, main_worker_->engine(), *records_, registry_->grants());
   const auto loaded = wait_for<ledger::Result<bool>>(loop_, [this](auto reply) { records_->refresh(reply); });
   main_worker_->store().extend_expiries_if_slower(policy::slowest_durable_rules(*config().policy));
   if (loaded.error.empty()) return;
@@ -224,10 +227,18 @@ void Server::apply(config::Config config) {
   for (std::size_t i = 0; i < ports_.size(); ++i) ports_[i].port.configure(std::move(options[i]));
   main_worker_->use(settings_);
   for (const auto& thread : threads_) thread->call([this](Worker& worker) { worker.use(settings_); });
+  use_alerts(settings_.config.alerts);
   engine::ExpiryExtension extension =
       policy::expiry_extension_between(*next.config.policy, *settings_.config.policy);
   policy::note_teams_and_keys(*next.config.policy, *settings_.config.policy, extension);
   extend_expiry(extension);
+}
+
+void Server::use_alerts(std::shared_ptr<const config::Alerts> settings) {
+  alerts_->use(std::move(settings));
+  engine::SpendWatcher* const watcher = alerts_->watcher();
+  for (const auto& thread : threads_)
+    thread->call([watcher](Worker& worker) { worker.engine().set_watcher(watcher); });
 }
 
 void Server::extend_expiry(const engine::ExpiryExtension& extension) {

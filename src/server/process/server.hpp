@@ -11,6 +11,7 @@
 #include "io/runtime/file_watch.hpp"
 #include "limits/engine/wait_lines.hpp"
 #include "server/admin/tenant_registry.hpp"
+#include "server/alerts/monitor.hpp"
 #include "server/bans/records.hpp"
 #include "server/process/jwks_fetcher.hpp"
 #include "server/process/key_renewal.hpp"
@@ -53,6 +54,7 @@ class Server {
   admin::TenantRegistry& registry() { return *registry_; }
   bans::List& bans() { return bans_; }
   bans::Records& ban_records() { return *ban_records_; }
+  const alerts::Monitor& alert_monitor() const { return *alerts_; }
   telemetry::Telemetry& telemetry() { return telemetry_; }
   /// For a worker's engine. Null if no listener would show what it counts.
   engine::Observer* new_observer() { return config().listen.admin ? &telemetry_.add_recorder() : nullptr; }
@@ -65,6 +67,7 @@ class Server {
   void wait_for_stores(bool (WorkerStore::*done)());
   /// Makes every worker serve under `config` before it returns. If it throws, nothing has changed.
   void apply(config::Config config);
+  void use_alerts(std::shared_ptr<const config::Alerts> settings);
   void extend_expiry(const engine::ExpiryExtension& extension);
   void adopt_config();
   void run_periodic_tasks();
@@ -120,6 +123,7 @@ class Server {
   bool refreshing_records_ = false;
   std::optional<admin::TenantRegistry> registry_;
   std::optional<bans::Records> ban_records_;
+  std::unique_ptr<alerts::Monitor> alerts_;
   std::vector<std::unique_ptr<WorkerThread>> threads_;
 };
 

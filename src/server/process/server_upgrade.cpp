@@ -93,6 +93,7 @@ void Server::finish_upgrade() {
     }
     handed_over_ = true;
     periodic_timer_.stop();
+    if (!config().store) use_alerts(nullptr);  // Their records are now the new process's.
     log::info("upgraded: process {} has taken over", successor_->pid());
   } catch (const std::exception& error) {
     successor_.reset();

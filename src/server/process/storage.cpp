@@ -101,7 +101,8 @@ Storage::Storage(const config::Config& config, Unprepared /*tag*/)
 void Storage::prepare(const config::Config& config) {
   if (config.store)
     return node_->settings().target.renew_credentials(redis::settings_of(*config.store).target);
-  if (writes_to_disk(*config.policy) || (reads_from_disk(config) && data_dir_.exists())) data_dir_.open();
+  if (config.alerts || writes_to_disk(*config.policy) || (reads_from_disk(config) && data_dir_.exists()))
+    data_dir_.open();
 }
 
 std::unique_ptr<WorkerStore> Storage::open(net::Loop& loop) {

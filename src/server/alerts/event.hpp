@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "limits/engine/limit.hpp"
+
+// When a threshold is reached, and what is then posted. No I/O.
+namespace penstock::alerts {
+
+using core::Cost;
+using core::Micros;
+
+/// Where one key stands under one limit.
+struct Standing {
+  const engine::Limit& limit;  ///< At its size for this key.
+  std::string_view key;
+  Cost spent{};  ///< Without holds.
+  /// What the percentages are of: the capacity or, for a balance, the latest grant.
+  Cost budget = limit.rule.capacity;
+  /// What a request needed, if the limit has just refused one.
+  Cost refused{};
+  Micros window_end = core::never;  ///< Wall time.
+};
+
+/// The end of the span within which each threshold alerts once: the window or else the period of the rate.
+/// `core::never` for a limit that does not refill.
+Micros alert_window_end(const core::Rule& rule, Micros wall);
+
+/// A budget is seldom spent to the last unit, since the call that would pass it is refused. So every
+/// threshold also counts as reached when under a tenth is left, and that is too little for a request.
+bool has_reached(const Standing& standing, int percent);
+
+/// The same on every node. It changes with the capacity, so a budget that is raised alerts again.
+std::string event_id(const Standing& standing, int percent);
+
+/// The JSON to post. `shown_key` stands for the key in it.
+std::string event_body(const Standing& standing, int percent, std::string_view shown_key, Micros wall);
+
+}  // namespace penstock::alerts

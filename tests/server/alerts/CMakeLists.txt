@@ -1,0 +1,1 @@
+penstock_test(alerts USES penstock::alerts)
