@@ -24,8 +24,13 @@ import { startRedis } from './support/redis.mjs';
 /** These change the machine, or would run this test again. */
 const notRun = /^(sudo )?(scripts\/\w+|systemctl|apt|apt-get|docker|kubectl)( |$)/;
 
-/** Their commands build on each other, so overload-guide.test.mjs and teams.test.mjs run them. */
-const guidesRunElsewhere = ['docs/guides/fleet.md', 'docs/guides/overload.md', 'docs/guides/teams.md'];
+/** Their commands build on each other, so each has a test of its own. */
+const guidesRunElsewhere = [
+  'docs/guides/fleet.md',
+  'docs/guides/overload.md',
+  'docs/guides/teams.md',
+  'docs/guides/prepaid-credit.md',
+];
 
 /** What may run. Any other command fails the test, until it is known to stay on the test's own servers. */
 const runnable =
