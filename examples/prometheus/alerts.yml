@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is at max_keys"
 
+      - alert: PenstockAlertsUndelivered
+        expr: penstock_alerts_undelivered > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The webhook is not taking budget alerts; the log of {{ $labels.instance }} or another node says why"
+
       - alert: PenstockInternalError
         expr: increase(penstock_internal_errors_total[1h]) > 0
         labels: {severity: ticket}

@@ -1,6 +1,7 @@
 // Teams, keys with limits of their own, and changes to them at run time.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { Webhook } from 'standardwebhooks';
 import { adminToken, callAdmin, chat, managedConfig, readAdmin, startManaged } from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
 import {
@@ -274,8 +275,15 @@ test('the guide’s config and commands give the budgets that it promises', asyn
   const config = inGuide('yaml')[0]
     .replace(/:(8080|9090)/g, ':0')
     .replace('https://api.openai.com', provider.url);
+  const receiver = await startUpstream(t);
+  const secret = `whsec_${btoa('the guide is signed with this')}`;
   const penstock = await startPenstock(t, config, {
-    env: { ADMIN_TOKEN: adminToken, OPENAI_API_KEY: providerKey },
+    env: {
+      ADMIN_TOKEN: adminToken,
+      OPENAI_API_KEY: providerKey,
+      ALERT_URL: receiver.url,
+      ALERT_SECRET: secret,
+    },
   });
   const printed = [];
   for (const line of inGuide('sh').join('\n').split('\n').filter(Boolean)) {
@@ -297,6 +305,14 @@ test('the guide’s config and commands give the budgets that it promises', asyn
     (await allowances(penstock, 'key=ann')).map(({ capacity }) => capacity),
     ['80', '900', '5000'],
   );
+
+  // At $1.25 for a million tokens in and $10 out, these calls bring Ann's spending to $64.50.
+  await callAdmin(penstock, 'DELETE /v1/allowance?key=ann&limit=person');
+  const headers = { authorization: `Bearer ${own}`, ...standIn({ input: 8000 }) };
+  const json = chatBody({ model: 'gpt-5', max_tokens: 106_500 });
+  await repeat(60, () => request(penstock.url('/v1/chat/completions'), { headers, json }));
+  const { body, headers: signed } = await until(() => receiver.requests[0]);
+  assert.equal(new Webhook(secret).verify(body, signed).text, inGuide('text')[0].trim());
 });
 
 for (const [where, nodeCount, startStore] of [

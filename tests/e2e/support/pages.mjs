@@ -44,7 +44,8 @@ export const spans = pages.flatMap((page) =>
 /** A value for each variable that a config needs, each different and long enough for any secret. */
 export function variablesOf(config) {
   const names = [...config.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => name);
-  return Object.fromEntries(names.map((name) => [name, `${name}-`.padEnd(40, 'x')]));
+  const valueFor = (name) => (name === 'ALERT_URL' ? 'http://127.0.0.1:1/' : `${name}-`.padEnd(40, 'x'));
+  return Object.fromEntries(names.map((name) => [name, valueFor(name)]));
 }
 
 export async function assertValid(file, what) {
