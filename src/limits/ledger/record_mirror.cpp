@@ -12,6 +12,10 @@ void RecordMirror::follow(const std::string& kind, Follower follower) {
   for (const auto& [name, record] : followed.records) followed.changed.insert(&record);
 }
 
+void RecordMirror::preload(std::vector<Record> records) {
+  for (Record& record : records) merge(std::move(record));
+}
+
 const Record* RecordMirror::find(const std::string& kind, const std::string& name) const {
   const auto of_kind = kinds_.find(kind);
   if (of_kind == kinds_.end()) return nullptr;

@@ -34,6 +34,9 @@ class RecordMirror {
   /// No version that this node has seen is higher.
   std::int64_t last_position() const { return cursor_.known; }
 
+  /// Takes records that were read by other means. The next refresh tells the followers.
+  void preload(std::vector<Record> records);
+
   /// Whether all records have been read once.
   bool loaded() const { return loaded_; }
   /// Null unless the record has a value.

@@ -30,6 +30,7 @@ struct Listener {
   bool redirects = false;             ///< It sends every request to HTTPS, and serves none.
   std::string token;                  ///< Empty if none is needed. Never log it.
   NetworkOptions network;
+  std::string read_token{};  ///< For the admin listener: one that changes nothing. Never log it.
 };
 
 struct Listeners {

@@ -47,13 +47,21 @@ std::filesystem::perms parse_socket_mode(std::string_view written) {
 
 /// The gateway is open to all. The others are for those who show a token. Some proxies that call the gRPC
 /// listener can send none, so its config may waive the token.
-enum class Access { open, by_token, by_token_unless_waived };
+enum class Access { open, by_token, by_token_unless_waived, by_token_or_read_token };
 
 /// Returns whether the listener has a token, or needs none.
 bool read_access(const Node& node, Fields& fields, Access access, Listener& listener) {
   if (access == Access::open) return true;
   const bool has_token = static_cast<bool>(fields["token"]);
   listener.token = fields["token"].secret().value_or("");
+  if (access == Access::by_token_or_read_token && fields["read_token"]) {
+    listener.read_token = fields["read_token"].secret().value_or("");
+    if (!has_token) {
+      node.fail("with no token, anyone who can read can also make changes", "add a token beside read_token");
+    } else if (!listener.token.empty() && listener.read_token == listener.token) {
+      node.fail("read_token is the same as token", "give each its own secret");
+    }
+  }
   if (access != Access::by_token_unless_waived || !fields["allow_anonymous"].flag().value_or(false))
     return has_token;
   if (has_token) node.fail("a listener with a token is not anonymous", "remove token or allow_anonymous");
@@ -128,7 +136,7 @@ Listeners read_listeners(const Node& node) {
       .api = read_listener(fields["api"], Access::by_token, taken),
       .grpc = read_listener(fields["grpc"], Access::by_token_unless_waived, taken),
       .resp = read_listener(fields["resp"], Access::by_token, taken, ListenerProtocol::resp),
-      .admin = read_listener(fields["admin"], Access::by_token, taken),
+      .admin = read_listener(fields["admin"], Access::by_token_or_read_token, taken),
   };
 }
 

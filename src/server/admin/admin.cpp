@@ -4,18 +4,19 @@
 #include "io/http/url.hpp"
 #include "io/http/whole_body.hpp"
 #include "server/admin/blocks_api.hpp"
+#include "server/admin/budgets.hpp"
 #include "server/admin/dashboard.hpp"
 #include "server/admin/holds_api.hpp"
 #include "server/admin/json.hpp"
 #include "server/admin/metrics.hpp"
 #include "server/admin/tenants_api.hpp"
+#include "server/admin/why.hpp"
 
 namespace penstock::admin {
 namespace {
 
 constexpr std::size_t max_body_bytes = std::size_t{64} << 10;
-constexpr std::chrono::seconds sample_interval{1};
-constexpr unsigned samples_per_minute = 60;
+constexpr std::chrono::seconds audit_retry_interval{2};
 
 bool is_loopback_host(const std::string& authority) {
   const std::optional<http::Url> url = http::Url::parse("http://" + authority);
@@ -45,22 +46,22 @@ bool has_credentials(const http::Headers& headers) {
 
 }  // namespace
 
-Admin::Admin(Services services, std::shared_ptr<const policy::Policy> policy, policy::ListenerToken token)
+Admin::Admin(Services services, std::shared_ptr<const policy::Policy> policy, Tokens tokens)
     : services_(std::move(services)),
-      allowances_(std::make_shared<Allowances>(services_.engine, services_.ledger)) {
-  use(std::move(policy), std::move(token));
-  sampler_.start(sample_interval);
+      audit_(std::make_shared<AuditList>(services_.records, services_.fleet.own().name(),
+                                         [&engine = services_.engine] { return engine.now().wall; })) {
+  use(std::move(policy), std::move(tokens));
+  retry_audit();
 }
 
-void Admin::use(std::shared_ptr<const policy::Policy> policy, policy::ListenerToken token) {
+void Admin::use(std::shared_ptr<const policy::Policy> policy, Tokens tokens) {
   evaluator_.emplace(std::move(policy));
-  token_ = std::move(token);
+  tokens_ = std::move(tokens);
 }
 
-void Admin::sample() {
-  sampler_.start(sample_interval);
-  history_.add(services_.telemetry.snapshot());
-  if (++seconds_ % samples_per_minute == 0) services_.telemetry.age();
+void Admin::retry_audit() {
+  audit_timer_.start(audit_retry_interval);
+  audit_->flush();
 }
 
 void Admin::handle(http::Exchange& exchange) {
@@ -74,10 +75,13 @@ void Admin::serve(http::Exchange& exchange, std::string_view body) {
   respond_on_error(respond, [&] {
     const ApiRequest request{head.method, head.target, body};
     if (const std::optional<Response> response = public_response(request)) return respond(*response);
-    if (!token_.required()) refuse_cross_site_request(head);
+    if (!tokens_.full.required()) refuse_cross_site_request(head);
 
-    const bool has_token =
-        token_.required() && token_.accepts_bearer(head.headers.find("Authorization").value_or(""));
+    const auto is_sent = [&](const policy::ListenerToken& token) {
+      return token.required() && token.accepts_bearer(head.headers.find("Authorization").value_or(""));
+    };
+    const bool only_reads = is_sent(tokens_.read_only);
+    const bool has_token = only_reads || is_sent(tokens_.full);
     if (!has_token && has_credentials(head.headers) && request.is("GET", usage_path)) {
       const core::Instant now = services_.engine.now();
       const policy::Match& client = evaluator_->identify(
@@ -85,13 +89,17 @@ void Admin::serve(http::Exchange& exchange, std::string_view body) {
           now);
       if (client.by_key) return usage_.serve_tenant(std::string{client.tenant}, request, now, respond);
     }
-    if (token_.required() && !has_token) {
+    if (tokens_.full.required() && !has_token) {
       log::report(log::PeerProblem::admin_token,
                   "{} called the admin API without the admin token, and was refused",
                   exchange.peer().address.text().view());
       throw ApiError{401, "Send the admin token as Authorization: Bearer TOKEN."};
     }
-    serve_operator(request, respond);
+    if (only_reads && request.method != "GET") throw ApiError{403, "This token may only read."};
+    const Respond recording = audit_->recording(request, exchange.peer().address.to_string(), respond);
+    respond_on_error(recording, [&] {
+      if (!serve_figures(request, !only_reads, recording)) serve_operator(request, recording);
+    });
   });
 }
 
@@ -99,29 +107,44 @@ std::optional<Response> Admin::public_response(const ApiRequest& request) const 
   if (request.is("GET", "/healthz")) return Response{200, "text/plain", "ok\n"};
   if (!request.is("GET", "/readyz")) return dashboard_file(request);
   if (evaluator_->policy()->awaits_tenants) return Response{503, "text/plain", "waiting for the store\n"};
-  return services_.process_status().draining ? Response{503, "text/plain", "draining\n"}
-                                             : Response{200, "text/plain", "ready\n"};
+  return services_.fleet.own().process_status().draining ? Response{503, "text/plain", "draining\n"}
+                                                         : Response{200, "text/plain", "ready\n"};
+}
+
+bool Admin::serve_figures(const ApiRequest& request, bool can_change, const Respond& respond) {
+  const AllowanceSources sources{evaluator_->policy(), allowances_, services_.ledger, services_.fleet};
+  const OwnFigures& own = services_.fleet.own();
+  if (request.is("GET", "/v1/status")) {
+    respond(status_response(own.process_status(), own.snapshot(), own.history(), own.refusals({}),
+                            *sources.policy, can_change));
+  } else if (request.is("GET", "/v1/fleet")) {
+    respond(services_.fleet.describe(can_change));
+  } else if (request.is("GET", "/v1/refusals")) {
+    serve_refusals(services_.fleet, request, respond);
+  } else if (request.is("GET", "/v1/why")) {
+    serve_why(sources, services_.bans.list(), request, respond);
+  } else if (request.is("GET", "/v1/budgets")) {
+    serve_budgets(request, sources.policy, services_.ledger, allowances_, own.now(), respond);
+  } else if (request.is("GET", "/v1/allowance") || request.is("DELETE", "/v1/allowance")) {
+    serve_allowance(sources, request, respond);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   const std::shared_ptr<const policy::Policy> policy = evaluator_->policy();
   const core::Instant now = services_.engine.now();
   if (request.is("GET", "/metrics")) {
-    return respond(metrics_response(services_.process_status(), services_.telemetry.snapshot(),
+    return respond(metrics_response(services_.fleet.own().process_status(), services_.telemetry.snapshot(),
                                     services_.telemetry.responses(), services_.alert_counts(), *policy));
   }
-  if (request.is("GET", "/v1/status")) {
-    return respond(
-        status_response(services_.process_status(), services_.telemetry.snapshot(), history_, *policy));
-  }
+  if (request.is("GET", "/v1/audit")) return audit_->serve(request, respond);
   if (request.is("GET", usage_path)) return usage_.serve(request, now, respond);
-  if (request.is("GET", "/v1/budgets")) return allowances_->serve_budgets(policy, respond);
-  if (request.is("GET", "/v1/allowance") || request.is("DELETE", "/v1/allowance")) {
-    return allowances_->serve(request, *evaluator_, respond);
-  }
   if (request.is("GET", "/v1/holds")) return list_holds(services_.ledger, respond);
   if (request.is("DELETE", "/v1/holds/*")) return release_hold(services_.ledger, request.path[2], respond);
-  if (request.is("POST", "/v1/reload")) return respond(reload());
+  if (request.is("POST", "/v1/reload")) return respond(with_change(reload(), {"reload", "config"}));
   if (serve_blocks(services_.bans, policy, request, now, respond)) return;
   if (!serve_tenants(services_.registry, request, now, respond)) {
     throw ApiError{404, "The admin API has no such call; check the method and the path."};

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "server/admin/status.hpp"
+#include "server/telemetry/masked.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -59,7 +59,7 @@ json::object json_allowances(const Readings& readings) {
 }
 
 std::string shown_key(std::string_view key, bool is_account) {
-  return is_account ? std::string{key} : masked(key);
+  return is_account ? std::string{key} : telemetry::masked(key);
 }
 
 json::array json_store_notes(const ledger::Health& health) {

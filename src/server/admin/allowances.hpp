@@ -1,40 +1,30 @@
 #pragma once
 
-#include <list>
+#include <memory>
 
-#include "limits/engine/engine.hpp"
-#include "policy/rules/evaluator.hpp"
+#include "server/admin/allowance_reader.hpp"
 #include "server/admin/api_request.hpp"
+#include "server/admin/fleet.hpp"
 
 namespace penstock::admin {
 
-/// Looks at and resets what keys have used. It must be owned by a shared pointer.
-class Allowances : public std::enable_shared_from_this<Allowances> {
- public:
-  Allowances(engine::Engine& engine, ledger::Ledger& ledger) : engine_(engine), ledger_(ledger) {}
-
-  /// `GET` and `DELETE /v1/allowance`.
-  void serve(const ApiRequest& request, policy::Evaluator& evaluator, const Respond& respond);
-  /// `GET /v1/budgets`: this month's biggest spenders, each with its dollar limits.
-  void serve_budgets(const std::shared_ptr<const policy::Policy>& policy, const Respond& respond);
-
- private:
-  using OnVerdict = std::function<void(const engine::Verdict&)>;
-
-  struct PendingLookup final : engine::PermitListener {
-    void on_decided() override { std::exchange(finish, nullptr)(); }
-    engine::Permit permit;
-    std::function<void()> finish;
-  };
-
-  void look_up(const policy::Check& check, engine::Intent intent, policy::Evaluator& evaluator,
-               OnVerdict done);
-  void read_budgets(const std::shared_ptr<const policy::Policy>& policy,
-                    const std::vector<ledger::UsageRow>& rows, const Respond& respond);
-
-  engine::Engine& engine_;
-  ledger::Ledger& ledger_;
-  std::list<PendingLookup> lookups_;
+/// What a request about allowances needs, for as long as it takes. The references outlive the listener.
+struct AllowanceSources {
+  std::shared_ptr<const policy::Policy> policy;
+  std::weak_ptr<AllowanceReader> reader;
+  ledger::Ledger& ledger;
+  Fleet& fleet;
 };
+
+/// `GET` and `DELETE /v1/allowance`.
+void serve_allowance(const AllowanceSources& sources, const ApiRequest& request, const Respond& respond);
+
+/// The subject's allowances, with those that only its refusals show: under a header's value, or at the size
+/// of a plan that its token names.
+policy::Allowances allowances_with_refusals(const std::shared_ptr<const policy::Policy>& policy,
+                                            policy::Subject subject, const telemetry::Refusals& refusals);
+
+/// Throws ApiError while the node does not know the subject's limits, and so gives it 503.
+void require_known_limits(const policy::Policy& policy, const policy::Subject& subject);
 
 }  // namespace penstock::admin

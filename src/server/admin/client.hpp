@@ -50,7 +50,10 @@ class Client {
 
   /// GET reads and DELETE resets.
   std::string allowance(const std::string& method, const std::string& key, bool is_shown,
-                        const OptionalText& limit) const;
+                        const OptionalText& limit, const OptionalText& plan = {}) const;
+  std::string why(const std::string& target) const;
+  std::string list_refusals(const OptionalText& search) const;
+  std::string audit(const OptionalText& target, const OptionalText& count, const OptionalText& after) const;
 
   std::string grant(const std::string& key, bool is_shown, const std::string& limit,
                     const std::string& amount, const std::string& id) const;

@@ -203,7 +203,7 @@ struct GrantRequest {
           409, fmt::format(R"(The id "{}" has already granted {} under "{}" to {}. Nothing was changed.)",
                            earlier.id, signed_amount(earlier), earlier.limit, earlier.key)};
     }
-    respond(json_response(json_grant(earlier)));
+    respond(with_change(json_response(json_grant(earlier)), {"repeat grant", earlier.key}));
   }
 };
 

@@ -1,7 +1,7 @@
 #include "server/admin/status.hpp"
 
-#include "base/text/ascii.hpp"
-#include "server/admin/json.hpp"
+#include "server/admin/allowance_view.hpp"
+#include "server/admin/fleet_view.hpp"
 #include "server/telemetry/telemetry.hpp"
 
 namespace penstock::admin {
@@ -10,27 +10,14 @@ namespace {
 /// This many for live limits, and as many for shadow limits.
 constexpr std::size_t max_shown_keys = 20;
 
-bool is_token_character(char c) {
-  const char lower = text::to_lower(c);
-  return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-' || c == '+' ||
-         c == '=';
-}
-
-/// Long, and not plain words: it has a digit or a capital.
-bool looks_random(std::string_view word) {
-  constexpr std::size_t shortest_secret = 20;
-  return word.size() >= shortest_secret &&
-         std::ranges::any_of(word, [](char c) { return (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z'); });
-}
-
 json::object json_counts(const telemetry::Counts& counts, const telemetry::Series& series) {
   return {{"admitted", counts.admitted},
           {"refused", counts.refused},
           {"would_refuse", counts.would_refuse},
           {"unavailable", counts.unavailable},
           {"waiting", counts.waiting},
-          {"admitted_each_second", json::value_from(series.admitted())},
-          {"refused_each_second", json::value_from(series.refused())}};
+          {"admitted_each_second", json::value_from(series.admitted.seconds())},
+          {"refused_each_second", json::value_from(series.refused.seconds())}};
 }
 
 json::array json_limits(const telemetry::Snapshot& snapshot, const telemetry::History& history,
@@ -38,6 +25,7 @@ json::array json_limits(const telemetry::Snapshot& snapshot, const telemetry::Hi
   json::array limits;
   const telemetry::Series no_series;
   for (const auto& [name, counts] : counts_by_limit(snapshot, policy)) {
+    if (is_removed(name, history, policy)) continue;
     const auto series = history.limits.find(name);
     json::object shown = json_counts(counts, series != history.limits.end() ? series->second : no_series);
     if (const policy::Limit* limit = policy.find_limit(name)) {
@@ -50,30 +38,14 @@ json::array json_limits(const telemetry::Snapshot& snapshot, const telemetry::Hi
   return limits;
 }
 
-json::array json_upstreams(const ProcessStatus& process_status) {
-  json::array upstreams;
-  for (const auto& [name, upstream] : process_status.upstreams) {
-    json::array servers;
-    for (const UpstreamStatus::Server& server : upstream.servers) {
-      servers.push_back({{"server", json_text(server.name)},
-                         {"healthy", server.healthy},
-                         {"in_flight", server.in_flight},
-                         {"limit", server.limit ? json::value(*server.limit) : json::value()}});
-    }
-    upstreams.push_back({{"upstream", json_text(name)},
-                         {"waiting", upstream.waiting},
-                         {"shed", upstream.shed},
-                         {"servers", std::move(servers)}});
-  }
-  return upstreams;
-}
-
-json::array json_most_limited(const telemetry::Snapshot& snapshot, bool shadow) {
+json::array json_most_limited(const telemetry::Refusals& refusals, bool shadow) {
   json::array keys;
-  for (const telemetry::LimitedKey& key : snapshot.most_limited) {
-    if (key.shadow != shadow || keys.size() == max_shown_keys) continue;
-    keys.push_back(
-        {{"limit", json_text(key.limit)}, {"key", json_text(masked(key.key))}, {"refusals", key.refusals}});
+  for (const telemetry::Refusal& row : refusals.rows) {
+    if (row.cause != telemetry::cause::limit || row.shadow != shadow || keys.size() == max_shown_keys)
+      continue;
+    keys.push_back({{"limit", json_text(row.name)},
+                    {"key", json_text(shown_key(row.key, row.is_account))},
+                    {"refusals", row.count}});
   }
   return keys;
 }
@@ -89,21 +61,15 @@ std::map<std::string, telemetry::Counts> counts_by_limit(const telemetry::Snapsh
   return counts;
 }
 
-std::string masked(std::string_view key) {
-  std::string shown;
-  while (!key.empty()) {
-    const auto size =
-        static_cast<std::size_t>(std::ranges::find_if_not(key, is_token_character) - key.begin());
-    const std::string_view word = key.substr(0, std::max<std::size_t>(size, 1));
-    shown += looks_random(word) ? std::string{word.substr(0, 4)} + "…" : word;
-    key.remove_prefix(word.size());
-  }
-  return shown;
+bool is_removed(const std::string& limit, const telemetry::History& history, const policy::Policy& policy) {
+  return history.configured_limits.contains(limit) && policy.find_limit(limit) == nullptr;
 }
 
 Response status_response(const ProcessStatus& process_status, const telemetry::Snapshot& snapshot,
-                         const telemetry::History& history, const policy::Policy& policy) {
+                         const telemetry::History& history, const telemetry::Refusals& refusals,
+                         const policy::Policy& policy, bool can_change) {
   return json_response({{"version", PENSTOCK_VERSION},
+                        {"can_change", can_change},
                         {"draining", process_status.draining},
                         {"last_reload_failed", process_status.last_reload_failed},
                         {"store",
@@ -116,8 +82,8 @@ Response status_response(const ProcessStatus& process_status, const telemetry::S
                         {"requests", json_counts(snapshot.requests, history.requests)},
                         {"limits", json_limits(snapshot, history, policy)},
                         {"upstreams", json_upstreams(process_status)},
-                        {"most_limited", json_most_limited(snapshot, false)},
-                        {"most_limited_in_shadow", json_most_limited(snapshot, true)}});
+                        {"most_limited", json_most_limited(refusals, false)},
+                        {"most_limited_in_shadow", json_most_limited(refusals, true)}});
 }
 
 }  // namespace penstock::admin

@@ -11,8 +11,12 @@
 #include "server/admin/api_request.hpp"
 #include "server/bans/list.hpp"
 #include "server/telemetry/history.hpp"
+#include "server/telemetry/masked.hpp"
+#include "server/telemetry/refusal.hpp"
 
 namespace penstock::admin {
+
+using telemetry::masked;
 
 /// An upstream that has a queue.
 struct UpstreamStatus {
@@ -21,6 +25,7 @@ struct UpstreamStatus {
     bool healthy = true;
     int in_flight = 0;
     std::optional<int> limit;
+    std::optional<core::Micros> latency{};  ///< Its usual time to a response.
   };
 
   std::size_t waiting = 0;
@@ -43,12 +48,12 @@ struct ProcessStatus {
 std::map<std::string, telemetry::Counts> counts_by_limit(const telemetry::Snapshot& snapshot,
                                                          const policy::Policy& policy);
 
-/// `GET /v1/status`: what the dashboard shows.
-Response status_response(const ProcessStatus& process_status, const telemetry::Snapshot& snapshot,
-                         const telemetry::History& history, const policy::Policy& policy);
+/// Whether a reload has taken the limit out of the config. Those that checks make were never in it.
+bool is_removed(const std::string& limit, const telemetry::History& history, const policy::Policy& policy);
 
-/// A key with whatever looks like a credential cut to its first four characters. A policy has already
-/// hashed the values of facts named like credentials; this covers keys that clients send in checks.
-std::string masked(std::string_view key);
+/// `GET /v1/status`: this node's own figures.
+Response status_response(const ProcessStatus& process_status, const telemetry::Snapshot& snapshot,
+                         const telemetry::History& history, const telemetry::Refusals& refusals,
+                         const policy::Policy& policy, bool can_change);
 
 }  // namespace penstock::admin

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/admin/status.hpp"
+#include "server/telemetry/masked.hpp"
 
 namespace penstock::process {
 namespace {
@@ -31,7 +31,7 @@ std::unique_ptr<alerts::Monitor> make_alert_monitor(net::Loop& loop, engine::Eng
     return held != grants.by_holder().end() ? sum_of_grants(held->second) : alerts::Monitor::Granted{};
   };
   return std::make_unique<alerts::Monitor>(
-      alerts::Monitor::Parts{loop, engine, records, admin::masked, granted_to});
+      alerts::Monitor::Parts{loop, engine, records, telemetry::masked, granted_to});
 }
 
 }  // namespace penstock::process

@@ -17,7 +17,9 @@ class GatewayFrontEnd final {
                   [this, &worker](http::Exchange& exchange, policy::Evaluator& evaluator) {
                     return self_service_.intercept(exchange, gateway::request_of(exchange), evaluator,
                                                    worker.engine().now());
-                  }}) {}
+                  }}) {
+    gateway_.note_refusals_in(worker.refusals());
+  }
 
   void use(const Settings& settings) { gateway_.use(settings.gateway); }
   http::Handler& handler() { return gateway_; }

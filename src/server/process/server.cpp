@@ -93,6 +93,7 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   }
   listen();
   keep_through_restarts(ports_);
+  if (fleet_) fleet_->start();
   periodic_timer_.start(periodic_interval);
 }
 
@@ -100,6 +101,7 @@ Server::~Server() = default;
 
 void Server::load_records() {
   records_.emplace(main_worker_->store().ledger(), [] { return engine::system_now().wall; });
+  if (is_observed()) join_fleet();
   ban_records_.emplace(*records_, bans_);
   registry_.emplace(*records_, config().policy, [this](const auto& extension) { extend_expiry(extension); });
   alerts_ = make_alert_monitor(loop_, main_worker_->engine(), *records_, registry_->grants());

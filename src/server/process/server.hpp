@@ -10,6 +10,7 @@
 #include "base/check/owner_thread.hpp"
 #include "io/runtime/file_watch.hpp"
 #include "limits/engine/wait_lines.hpp"
+#include "server/admin/fleet.hpp"
 #include "server/admin/tenant_registry.hpp"
 #include "server/alerts/monitor.hpp"
 #include "server/bans/records.hpp"
@@ -56,11 +57,16 @@ class Server {
   bans::Records& ban_records() { return *ban_records_; }
   const alerts::Monitor& alert_monitor() const { return *alerts_; }
   telemetry::Telemetry& telemetry() { return telemetry_; }
-  /// For a worker's engine. Null if no listener would show what it counts.
-  engine::Observer* new_observer() { return config().listen.admin ? &telemetry_.add_recorder() : nullptr; }
+  /// Whether this node's admin listener, or another's, can show what it counts.
+  bool is_observed() const { return config().listen.admin || config().store; }
+  /// For a worker's engine. Null unless `is_observed`.
+  telemetry::Recorder* new_recorder() { return is_observed() ? &telemetry_.add_recorder() : nullptr; }
+  /// Only if `is_observed`.
+  admin::Fleet& fleet() { return *fleet_; }
 
  private:
   void load_records();
+  void join_fleet();
   void refresh_records();
   void start_workers();
   void listen();
@@ -124,6 +130,7 @@ class Server {
   std::optional<admin::TenantRegistry> registry_;
   std::optional<bans::Records> ban_records_;
   std::unique_ptr<alerts::Monitor> alerts_;
+  std::optional<admin::Fleet> fleet_;
   std::vector<std::unique_ptr<WorkerThread>> threads_;
 };
 

@@ -59,6 +59,7 @@ void Server::drain() {
   wait_until(settle_timeout, [&] {
     return on_every_thread([](Worker& worker) { return worker.engine().idle(); }) && is_alone();
   });
+  if (fleet_) fleet_->leave();
   if (!handed_over_ || config().store) store_last_bans();
   if (!handed_over_ || config().store) wait_until(settle_timeout, [this] { return !alerts_->is_busy(); });
   wait_for_stores(&WorkerStore::closed);

@@ -14,7 +14,9 @@ class ServiceFrontEnd {
   using Setting = std::optional<config::Listener> config::Listeners::*;
 
   ServiceFrontEnd(Worker& worker, Setting setting, const Settings& settings)
-      : setting_(setting), context_(worker.engine(), worker.server().bans(), service_settings(settings)) {}
+      : setting_(setting), context_(worker.engine(), worker.server().bans(), service_settings(settings)) {
+    context_.note_refusals_in(worker.refusals());
+  }
 
   void use(const Settings& settings) { context_.use(service_settings(settings)); }
   service::ServiceContext& context() { return context_; }

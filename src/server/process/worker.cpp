@@ -10,7 +10,8 @@ Worker::Worker(Server& server, net::Loop& loop)
     : server_(server),
       loop_(loop),
       store_(server.storage().open(loop)),
-      engine_(store_->store(), server.wait_lines(), driver_, server.new_observer()) {}
+      recorder_(server.new_recorder()),
+      engine_(store_->store(), server.wait_lines(), driver_, recorder_) {}
 
 void Worker::listen(const OpenPort& port, const Settings& settings) {
   thread_.verify();

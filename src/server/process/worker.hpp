@@ -7,6 +7,7 @@
 #include "io/runtime/loop_driver.hpp"
 #include "server/process/listeners.hpp"
 #include "server/process/storage.hpp"
+#include "server/telemetry/telemetry.hpp"
 #include "upstream/pacing_scheduler.hpp"
 
 namespace penstock::process {
@@ -23,6 +24,8 @@ class Worker {
   net::Loop& loop() { return loop_; }
   WorkerStore& store() { return *store_; }
   engine::Engine& engine() { return engine_; }
+  /// Null if no one could ask.
+  telemetry::RefusalLog* refusals() { return recorder_ != nullptr ? &recorder_->refusals() : nullptr; }
   upstream::PacingScheduler& scheduler() { return scheduler_; }
 
   void listen(const OpenPort& port, const Settings& settings);
@@ -39,6 +42,7 @@ class Worker {
   net::Loop& loop_;
   std::unique_ptr<WorkerStore> store_;
   runtime::LoopDriver driver_{loop_, [this] { engine_.poll(); }};
+  telemetry::Recorder* recorder_;
   engine::Engine engine_;
   runtime::LoopDriver scheduler_driver_{loop_, [this] { scheduler_.poll(); }};
   upstream::PacingScheduler scheduler_{store_->store(), scheduler_driver_};

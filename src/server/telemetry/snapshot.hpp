@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "limits/engine/usage.hpp"
 
@@ -29,19 +28,11 @@ struct Counts {
   }
 };
 
-struct LimitedKey {
-  std::string limit;
-  std::string key;
-  bool shadow = false;
-  std::int64_t refusals = 0;  ///< At least this many, since the key was last quiet for ten minutes.
-};
-
 /// What every worker has seen.
 struct Snapshot {
   Counts requests;  ///< Each request once, whatever its limits.
   std::map<std::string, Counts> limits;
   std::map<std::string, engine::Usage> models;
-  std::vector<LimitedKey> most_limited;  ///< The most refused first.
 };
 
 }  // namespace penstock::telemetry

@@ -1,32 +1,9 @@
 #include "server/telemetry/telemetry.hpp"
 
-#include <algorithm>
-#include <tuple>
-
+#include "limits/engine/system_clock.hpp"
 #include "limits/ledger/usage.hpp"
 
 namespace penstock::telemetry {
-namespace {
-
-/// Adds up each key's refusals on all workers, and puts the most refused first.
-void rank(std::vector<LimitedKey>& keys) {
-  const auto name = [](const LimitedKey& key) { return std::tie(key.limit, key.key); };
-  std::ranges::sort(keys, {}, name);
-  std::vector<LimitedKey> merged;
-  for (LimitedKey& key : keys) {
-    if (!merged.empty() && name(merged.back()) == name(key)) {
-      merged.back().refusals += key.refusals;
-    } else {
-      merged.push_back(std::move(key));
-    }
-  }
-  std::ranges::sort(merged, {}, [](const LimitedKey& key) {
-    return std::tuple{-key.refusals, std::string_view{key.key}, std::string_view{key.limit}};
-  });
-  keys = std::move(merged);
-}
-
-}  // namespace
 
 Counts& Recorder::counts_of(const engine::Limit& limit) {
   if (const auto known = limits_.find(limit.id); known != limits_.end()) return known->second.counts;
@@ -49,7 +26,7 @@ void Recorder::on_verdict(const engine::Verdict& verdict) {
     if (!outcome.allowed) {
       Counts& counts = counts_of(limit);
       ++(limit.shadow ? counts.would_refuse : counts.refused);
-      limited_.count(verdict.charges[i]);
+      refusals_.add(verdict.charges[i], engine::system_now().wall);
     } else if (verdict.allowed) {
       Counts& counts = counts_of(limit);
       ++counts.admitted;
@@ -77,12 +54,6 @@ void Recorder::add_to(Snapshot& snapshot) {
   snapshot.requests += requests_;
   for (const auto& [id, limit] : limits_) snapshot.limits[limit.name] += limit.counts;
   for (const auto& [model, usage] : models_) ledger::add(snapshot.models[model], usage);
-  limited_.append_to(snapshot.most_limited);
-}
-
-void Recorder::age() {
-  const std::lock_guard lock{lock_};
-  limited_.age();
 }
 
 Recorder& Telemetry::add_recorder() {
@@ -106,13 +77,7 @@ Snapshot Telemetry::snapshot() {
   const std::lock_guard lock{mutex_};
   Snapshot snapshot;
   for (Recorder& recorder : recorders_) recorder.add_to(snapshot);
-  rank(snapshot.most_limited);
   return snapshot;
-}
-
-void Telemetry::age() {
-  const std::lock_guard lock{mutex_};
-  for (Recorder& recorder : recorders_) recorder.age();
 }
 
 }  // namespace penstock::telemetry

@@ -6,8 +6,9 @@
 
 #include "limits/engine/engine.hpp"
 #include "limits/engine/spin_lock.hpp"
-#include "server/telemetry/limited_keys.hpp"
+#include "server/telemetry/refusal_log.hpp"
 #include "server/telemetry/response_counts.hpp"
+#include "server/telemetry/snapshot.hpp"
 
 namespace penstock::telemetry {
 
@@ -23,9 +24,10 @@ class Recorder final : public engine::Observer {
   void on_queue(const engine::Limit& limit, int change) override;
   void on_usage(const engine::Usage& usage) override;
 
-  /// From any thread. Keys are appended as they are, neither merged nor sorted.
+  /// From any thread.
   void add_to(Snapshot& snapshot);
-  void age();
+  /// Only for the worker's own thread.
+  RefusalLog& refusals() { return refusals_; }
 
  private:
   struct Named {
@@ -39,7 +41,7 @@ class Recorder final : public engine::Observer {
   Counts requests_;
   std::unordered_map<engine::AllowanceId, Named> limits_;
   std::unordered_map<std::string, engine::Usage> models_;
-  LimitedKeys limited_;
+  RefusalLog refusals_;
 };
 
 /// One process's recorders. Safe across threads.
@@ -51,8 +53,6 @@ class Telemetry {
 
   Snapshot snapshot();
   ResponseTotals responses();
-  /// Call once a minute.
-  void age();
 
  private:
   std::mutex mutex_;

@@ -5,7 +5,9 @@
 #include <cstdlib>
 
 #include "io/http/fetch.hpp"
+#include "server/admin/audit.hpp"
 #include "server/admin/blocks_api.hpp"
+#include "server/admin/own_figures.hpp"
 #include "server/admin/tenants_api.hpp"
 #include "server/process/storage.hpp"
 #include "server/process/wait_for.hpp"
@@ -60,9 +62,13 @@ admin::Response serve_from_store(const config::Config& config, const AdminReques
   admin::TenantRegistry registry{records, config.policy, [](const auto& /*extension*/) {}};
   bans::List list;
   bans::Records blocks{records, list};
-  return process::wait_for<admin::Response>(loop, [&](const admin::Respond& respond) {
+  const auto audit = std::make_shared<admin::AuditList>(records, admin::host_name(),
+                                                        [] { return engine::system_now().wall; });
+  const admin::ApiRequest call{request.method, request.target, request.body};
+  return process::wait_for<admin::Response>(loop, [&](const admin::Respond& reply) {
+    const admin::Respond respond = audit->recording(call, "command line", reply);
     admin::respond_on_error(respond, [&] {
-      const admin::ApiRequest call{request.method, request.target, request.body};
+      if (call.is("GET", "/v1/audit")) return audit->serve(call, respond);
       if (admin::serve_blocks(blocks, config.policy, call, engine::system_now(), respond)) return;
       if (admin::serve_tenants(registry, call, engine::system_now(), respond)) return;
       throw admin::ApiError{503, "This needs a running server with an admin listener."};

@@ -18,6 +18,8 @@ Command keys_command();
 Command block_command();
 Command unblock_command();  // In blocks.cpp, as `block` is.
 Command blocks_command();
+Command why_command();
+Command audit_command();  // In why.cpp.
 Command store_command();
 Command usage_command();
 Command prices_command();
@@ -27,10 +29,10 @@ Command completion_command();
 /// In the order that the help lists them.
 inline std::vector<Command> commands() {
   return {
-      init_command(),   serve_command(),   validate_command(),   explain_command(), demo_command(),
-      replay_command(), compare_command(), chat_command(),       batch_command(),   keys_command(),
-      block_command(),  unblock_command(), blocks_command(),     store_command(),   usage_command(),
-      prices_command(), manual_command(),  completion_command(),
+      init_command(),   serve_command(),   validate_command(), explain_command(), demo_command(),
+      replay_command(), compare_command(), chat_command(),     batch_command(),   keys_command(),
+      block_command(),  unblock_command(), blocks_command(),   why_command(),     audit_command(),
+      store_command(),  usage_command(),   prices_command(),   manual_command(),  completion_command(),
   };
 }
 

@@ -4,15 +4,20 @@
 #include <map>
 #include <optional>
 
+#include "base/log/log.hpp"
 #include "base/text/table.hpp"
 #include "io/http/message.hpp"
 #include "io/http/url.hpp"
+#include "limits/engine/memory_store.hpp"
 #include "limits/engine/system_clock.hpp"
+#include "limits/engine/wait_lines.hpp"
 #include "policy/config/config.hpp"
 #include "policy/rules/client_address.hpp"
 #include "policy/rules/evaluator.hpp"
+#include "server/admission/admission.hpp"
 #include "server/gateway/provider_request.hpp"
 #include "server/process/jwks_fetcher.hpp"
+#include "server/process/run_time_changes.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace penstock::cli {
@@ -83,7 +88,35 @@ std::string result_of(const policy::Match& match) {
                      match.target.substr(0, match.target.find('?')));
 }
 
-void print_outcome(const policy::Match& match, const std::optional<gateway::ParsedCall>& call) {
+/// Runs the gateway's admission as far as its bans and blocks, on a store of its own that is empty.
+class BanCheck final : engine::Driver, admission::Admission::Listener {
+ public:
+  explicit BanCheck(bans::List& bans) : admission_(engine_, bans, *this) {}
+
+  /// What a banned or blocked client is told. Empty for any other.
+  std::string result(const std::shared_ptr<const policy::Policy>& policy, const policy::Request& request) {
+    const auto evaluator = std::make_shared<policy::Evaluator>(policy);
+    admission::Action action = admission_.start(evaluator, request, admission::Body::unreadable, now());
+    if (action == admission::Action::route && admission_.stage() == admission::Stage::lock_out)
+      action = admission_.on_routed(evaluator->evaluate(admission_.request(), now()));
+    if (action != admission::Action::reject || admission_.unrouted_sender() == nullptr) return {};
+    return fmt::format("{} {}", admission_.rejection().status, admission_.rejection().detail);
+  }
+
+ private:
+  core::Instant now() override { return engine::system_now(); }
+  void poll_at(core::Micros /*steady*/) override {}
+  void poll_soon() override {}
+  void on_action(admission::Action /*action*/) override {}
+
+  engine::MemoryStore store_;
+  engine::WaitLines lines_;
+  engine::Engine engine_{store_, lines_, *this};
+  admission::Admission admission_;
+};
+
+void print_outcome(const policy::Match& match, const std::optional<gateway::ParsedCall>& call,
+                   const std::string& ban, const std::string& unread) {
   Section section{"Request"};
   section.add("client", match.client.to_string() +
                             (match.untrusted_forwarding
@@ -91,6 +124,7 @@ void print_outcome(const policy::Match& match, const std::optional<gateway::Pars
                                  : ""));
   section.add("tenant", match.tenant.empty() ? "none" : match.tenant);
   if (match.plan != nullptr) section.add("plan", match.plan->name);
+  if (!match.team.empty()) section.add("team", match.team);
   section.add("route", match.route != nullptr ? route_title(*match.route) : "none");
   if (call && call->reachable) {
     for (const auto& choice : call->reachable->choices()) {
@@ -98,7 +132,9 @@ void print_outcome(const policy::Match& match, const std::optional<gateway::Pars
                   fmt::format("{} at {}", choice.model, choice.upstream->name));
     }
   }
-  section.add("result", result_of(match));
+  section.add("result", ban.empty() ? result_of(match) : ban);
+  if (!unread.empty())
+    section.add("warning", "tenants, keys and blocks made at run time are not known: " + unread);
   section.print();
 }
 
@@ -109,9 +145,10 @@ std::string charge_text(const engine::Charge& charge) {
   std::string line = fmt::format("key {}, cost {}; {}", charge.key,
                                  is_metered ? "as metered" : core::format_amount(charge.cost, scale),
                                  core::name_of(limit.rule.algorithm));
-  if (limit.rule.algorithm != core::Algorithm::concurrency)
-    line += ' ' + core::format_rate(limit.rule.rate, scale);
-  if (limit.stated_capacity) line += ", capacity " + core::format_amount(limit.rule.capacity, scale);
+  if (core::has_rate(limit.rule.algorithm)) line += ' ' + core::format_rate(limit.rule.rate, scale);
+  if (limit.stated_capacity || limit.rule.capacity != limit.rule.rate.amount ||
+      !core::has_rate(limit.rule.algorithm))
+    line += ", capacity " + core::format_amount(limit.rule.capacity, scale);
   if (limit.unit != engine::Unit::requests) line += fmt::format(", in {}", engine::name_of(limit.unit));
   if (!limit.counted_statuses.empty())
     line += fmt::format(", counted only on {}", fmt::join(limit.counted_statuses, ", "));
@@ -194,6 +231,9 @@ Exit explain_request(const Arguments& arguments) {
   if (!peer) throw std::invalid_argument{"--ip: give an address, such as 203.0.113.7"};
   const std::string body = arguments.find("--body").value_or("");
   const auto config = config::load(arguments.at("--config"));
+  log::configure(log::Level::error, config.log.format);
+  bans::List bans;
+  const std::string unread = process::load_run_time_changes(config, bans);
 
   policy::Evaluator evaluator{config.policy};
   const policy::Request request{.method = head.method,
@@ -207,7 +247,7 @@ Exit explain_request(const Arguments& arguments) {
   Reasons reasons;
   std::optional<gateway::ParsedCall> call;
   const policy::Match& match = explained_match(evaluator, head, request, call, reasons);
-  print_outcome(match, call);
+  print_outcome(match, call, BanCheck{bans}.result(config.policy, request), unread);
   print_limits(*config.policy, match, reasons);
   print_passed_routes(*config.policy, match, reasons);
   return Exit::done;
@@ -232,7 +272,7 @@ Command explain_command() {
                   {.name = "--body", .value = "TEXT", .help = "The body: JSON or a form"}},
       .run = explain_request,
       .examples =
-          "Nothing is sent or charged.\n\n"
+          "It reads what was changed at run time from the config's store. Nothing is sent or charged.\n\n"
           "  penstock explain https://api.example.com/search --config penstock.yaml \\\n"
           "    --ip 203.0.113.7 --header \"Authorization: Bearer $TOKEN\"",
   };

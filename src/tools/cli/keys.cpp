@@ -76,7 +76,8 @@ std::string remove(const Client& client, const Arguments& given) {
 }
 
 std::string show(const Client& client, const Arguments& given) {
-  return client.allowance("GET", given.at("KEY"), given.has("--shown"), given.find("--limit"));
+  return client.allowance("GET", given.at("KEY"), given.has("--shown"), given.find("--limit"),
+                          given.find("--plan"));
 }
 
 std::string reset(const Client& client, const Arguments& given) {
@@ -143,7 +144,9 @@ std::vector<Command> all() {
       admin_command("team", "Make a team, or change its limits", {team_name, sizes, undo}, team),
       admin_command("teams", "List teams and their limits", {}, teams),
       admin_command("remove", "Undo all that was done to a tenant at run time", {tenant, yes}, remove),
-      admin_command("show", "Show what a tenant or another key has used", {key, any_limit, shown}, show),
+      admin_command(
+          "show", "Show what a tenant or another key has used",
+          {key, any_limit, shown, {"--plan", "NAME", "The plan, for a tenant whose tokens name it"}}, show),
       admin_command("reset", "Forget what a key has used of one limit", {key, limit, shown}, reset),
       admin_command("grant", "Add to a balance, or to the present window",
                     {key, limit, amount, grant_id, shown}, grant),

@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <thread>
+#include <tuple>
 
 #include "limits/engine/memory_store.hpp"
+#include "limits/engine/system_clock.hpp"
 #include "limits/engine/wait_lines.hpp"
 #include "server/telemetry/history.hpp"
 
@@ -24,7 +26,8 @@ engine::Limit named(const std::string& name, std::string_view rate,
 
 /// An engine on a test clock, with a recorder of its own.
 struct Worker final : engine::Driver, engine::PermitListener {
-  explicit Worker(Telemetry& telemetry) : engine(store, lines, *this, &telemetry.add_recorder()) {}
+  explicit Worker(Telemetry& telemetry)
+      : recorder(telemetry.add_recorder()), engine(store, lines, *this, &recorder) {}
 
   core::Instant now() override { return time; }
   void poll_at(core::Micros /*steady*/) override {}
@@ -38,6 +41,7 @@ struct Worker final : engine::Driver, engine::PermitListener {
   core::Instant time{1h, 1h};
   engine::MemoryStore store;
   engine::WaitLines lines;
+  Recorder& recorder;
   engine::Engine engine;
 };
 
@@ -60,8 +64,13 @@ TEST_F(Counting, ARefusalCountsOnlyForTheLimitsThatRefused) {
   EXPECT_THAT(seen.limits.at("tight"), testing::FieldsAre(2, 3, 0, 0, 1, 0));
   EXPECT_THAT(seen.limits.at("loose"), testing::FieldsAre(2, 0, 0, 0, 0, 0));
   EXPECT_THAT(seen.limits.at("shadow"), testing::FieldsAre(1, 0, 4, 0, 1, 0));
-  EXPECT_THAT(seen.most_limited, testing::ElementsAre(testing::FieldsAre("shadow", "a", true, 4),
-                                                      testing::FieldsAre("tight", "a", false, 3)));
+  Refusals refused = worker.recorder.refusals().find({}, engine::system_now().wall);
+  refused.merge(10);
+  ASSERT_EQ(refused.rows.size(), 2);
+  EXPECT_EQ(std::tie(refused.rows[0].name, refused.rows[0].shadow, refused.rows[0].count),
+            std::tuple("shadow", true, 4));
+  EXPECT_EQ(std::tie(refused.rows[1].name, refused.rows[1].shadow, refused.rows[1].count),
+            std::tuple("tight", false, 3));
 }
 
 TEST_F(Counting, AQueueEmptiesHoweverItsRequestsLeave) {
@@ -79,22 +88,6 @@ TEST_F(Counting, AQueueEmptiesHoweverItsRequestsLeave) {
   EXPECT_EQ(telemetry.snapshot().requests.waiting, 1);
   permits.clear();
   EXPECT_EQ(telemetry.snapshot().requests.waiting, 0);
-}
-
-TEST_F(Counting, AKeyRefusedOftenStandsOutOfAFloodAndLeavesWhenQuiet) {
-  const auto closed = named("closed", "0/s");
-  for (int i = 0; i < 100'000; ++i) {
-    worker.ask({{&closed, std::to_string(i)}});
-    if (i > 10'000 && i % 50 == 0) worker.ask({{&closed, "heavy"}});
-  }
-  const auto keys = telemetry.snapshot().most_limited;
-  EXPECT_LE(keys.size(), 512);
-  EXPECT_EQ(keys.at(0).key, "heavy");
-  EXPECT_THAT(keys.at(0).refusals, testing::AllOf(testing::Gt(1700), testing::Le(1799)));
-  for (int minute = 0; minute < 10; ++minute) telemetry.age();
-  EXPECT_EQ(telemetry.snapshot().most_limited.at(0).key, "heavy");
-  telemetry.age();
-  EXPECT_TRUE(telemetry.snapshot().most_limited.empty());
 }
 
 TEST_F(Counting, NamesAreBoundedAndNoCountIsLost) {
@@ -120,17 +113,22 @@ TEST_F(Counting, WorkersAddUpWhileTheyAreRead) {
     const std::array<std::jthread, 2> threads{std::jthread{work}, std::jthread{work}};
     for (int i = 0; i < 50; ++i) telemetry.snapshot();
   }
-  EXPECT_THAT(telemetry.snapshot().most_limited,
-              testing::ElementsAre(testing::FieldsAre("closed", "a", false, 10'000)));
+  EXPECT_EQ(telemetry.snapshot().limits.at("closed").refused, 10'000);
 }
 
 TEST(Series, KeepsEachOfTheLastSeconds) {
   Series series;
   for (std::int64_t second = 1; second <= 200; ++second)
     series.add({.admitted = second * second, .refused = second});
-  EXPECT_EQ(series.admitted().size(), Series::seconds);
-  EXPECT_EQ(series.admitted().back(), 399);
-  EXPECT_THAT(series.refused(), testing::Each(1));
+  EXPECT_EQ(series.admitted.seconds().size(), Growth::length);
+  EXPECT_EQ(series.admitted.seconds().back(), 399);
+  EXPECT_THAT(series.refused.seconds(), testing::Each(1));
+}
+
+TEST(Series, ALimitsFirstSecondIsATenthOfItsRate) {
+  Series series;
+  series.add({.admitted = 50});
+  EXPECT_EQ(series.admitted.per_second(), 5);
 }
 
 }  // namespace
