@@ -8,11 +8,12 @@ import { alternate, condaPeer, quick, root, temporaryDirectory } from './harness
 
 /** @type {Case[]} */
 const cases = [
-  { work: 'one bucket', test: 'admit/real_time/threads:1', folly: true, mustReach: 1, goal: 2 },
+  { work: 'one bucket', test: 'admit/real_time/threads:1', folly: true, mustReach: 1.2, goal: 2 },
   { work: 'one bucket, refusing', test: 'refuse', folly: true },
   { work: 'one bucket, two threads', test: 'admit/real_time/threads:2', folly: true },
-  { work: '1,000 keys', test: 'known_keys/1000$', folly: true },
-  { work: 'a million keys', test: 'known_keys/1000000', folly: true, mustReach: 2, goal: 4 },
+  { work: 'one bucket, a call every millisecond', test: 'seldom', folly: true, mustReach: 1.2, goal: 2 },
+  { work: '1,000 keys', test: 'known_keys/1000$', folly: true, mustReach: 1.2, goal: 2 },
+  { work: 'a million keys', test: 'known_keys/1000000', folly: true, mustReach: 1.2, goal: 2 },
   { work: 'a million new keys', test: 'new_keys', folly: true },
   { work: 'one leaky_bucket', test: 'leaky_bucket' },
   { work: 'one sliding_log', test: 'sliding_log' },
@@ -42,10 +43,12 @@ async function buildFolly(scope) {
   const prefix = await condaPeer('folly');
   if (!prefix) return undefined;
   const program = path.join(temporaryDirectory(scope), 'folly');
-  // Only its headers are used, and after the system's, so that both sides link the same libraries.
+  // Its headers come after the system's, so that both sides are timed by the same benchmark library.
   const flags = ['-std=c++20', '-O2', '-DNDEBUG', '-idirafter', path.join(prefix, 'include')];
   const source = path.join(root, 'bench/library/peer/folly.cpp');
-  const libraries = ['-lbenchmark_main', '-lbenchmark', '-pthread'];
+  const lib = path.join(prefix, 'lib');
+  const folly = [path.join(lib, 'libfolly.so'), `-Wl,-rpath,${lib},--allow-shlib-undefined`];
+  const libraries = [...folly, '-lbenchmark_main', '-lbenchmark', '-pthread'];
   const { code, stderr } = await runProgram('g++', [...flags, source, '-o', program, ...libraries]);
   if (code !== 0) throw new Error(stderr);
   const release = fs.readdirSync(path.join(prefix, 'conda-meta')).find((name) => name.startsWith('folly-'));

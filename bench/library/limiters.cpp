@@ -25,6 +25,11 @@ void refuse(benchmark::State& state) {
   for ([[maybe_unused]] auto turn : state) benchmark::DoNotOptimize(bucket.try_acquire());
 }
 
+void seldom(benchmark::State& state) {
+  TokenBucket bucket{roomy_options<TokenBucket>()};
+  workloads::every_millisecond(state, [&] { return bucket.try_acquire(); });
+}
+
 template <class Limit>
 void known_keys(benchmark::State& state) {
   Keyed<Limit> limits{{.rate = "100/day"}};
@@ -64,6 +69,7 @@ void read_clock(benchmark::State& state) {
 
 BENCHMARK(admit<TokenBucket>)->Name("admit")->Threads(1)->Threads(2)->UseRealTime();
 BENCHMARK(refuse);
+BENCHMARK(seldom)->UseManualTime()->Iterations(1);
 BENCHMARK(admit<LeakyBucket>)->Name("leaky_bucket");
 BENCHMARK(admit<SlidingLog>)->Name("sliding_log");
 BENCHMARK(admit<SlidingCounter>)->Name("sliding_counter");

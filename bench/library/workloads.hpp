@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdio>
 #include <fstream>
+#include <numeric>
 #include <random>
 #include <string_view>
 #include <vector>
@@ -53,6 +55,35 @@ void known_keys(benchmark::State& state, Take take) {
   for (std::int64_t i = 0; i < state.range(0); ++i) take(keys.next());
   keys.shuffle();
   for ([[maybe_unused]] auto turn : state) benchmark::DoNotOptimize(take(keys.next()));
+}
+
+/// Times `take()` by a thread that is busy with other work for a millisecond between calls. It is the mean of
+/// the fastest 98%, since an interrupt outweighs many calls, less the same for a call that does nothing.
+template <class Take>
+void every_millisecond(benchmark::State& state, Take take) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::size_t calls = 400;
+  constexpr std::size_t kept = calls * 98 / 100;
+  const auto time = [](auto call) {
+    for (const auto end = Clock::now() + std::chrono::microseconds{500}; Clock::now() < end;) {
+    }
+    const auto start = Clock::now();
+    benchmark::DoNotOptimize(call());
+    return std::chrono::duration<double>{Clock::now() - start}.count();
+  };
+  const auto usual = [](std::vector<double>& seconds) {
+    std::ranges::sort(seconds);
+    return std::reduce(seconds.begin(), seconds.begin() + kept) / kept;
+  };
+  for ([[maybe_unused]] auto turn : state) {
+    std::vector<double> taking;
+    std::vector<double> nothing;
+    for (std::size_t call = 0; call < calls; ++call) {
+      taking.push_back(time(take));
+      nothing.push_back(time([] { return 0; }));
+    }
+    state.SetIterationTime(usual(taking) - usual(nothing));
+  }
 }
 
 /// Times `take(key)` on keys never seen before, and reports the process's growth. Run it in a new process.

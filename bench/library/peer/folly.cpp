@@ -1,32 +1,31 @@
 // folly's side of `scripts/bench library`, which compiles it against conda-forge's package.
 #include <folly/TokenBucket.h>
+#include <folly/container/F14Map.h>
 
 #include <mutex>
 #include <string>
-#include <unordered_map>
 
 #include "../workloads.hpp"
 
 namespace {
 
-/// folly has no keyed limiter, so this is the usual one: buckets in 64 locked hash maps.
+/// folly has no keyed limiter, so this is its buckets in 64 of its own hash maps, each with a lock.
 class KeyedBuckets {
  public:
   bool take(std::string_view key) {
-    Shard& shard = shards_[Hash{}(key) >> 58];
+    const std::size_t hash = Map::hasher{}(key);
+    Shard& shard = shards_[(hash >> 32) % shards_.size()];
     const std::lock_guard lock{shard.mutex};
-    auto found = shard.buckets.find(key);
+    auto found = shard.buckets.find(shard.buckets.prehash(key, hash), key);
     if (found == shard.buckets.end()) found = shard.buckets.try_emplace(std::string{key}, -86'400.0).first;
     return found->second.consume(1, 100.0 / 86'400, 100);
   }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
+  using Map = folly::F14FastMap<std::string, folly::DynamicTokenBucket>;
   struct Shard {
     std::mutex mutex;
-    std::unordered_map<std::string, folly::DynamicTokenBucket, Hash, std::equal_to<>> buckets;
+    Map buckets;
   };
 
   std::array<Shard, 64> shards_;
@@ -42,6 +41,11 @@ void refuse(benchmark::State& state) {
   for ([[maybe_unused]] auto turn : state) benchmark::DoNotOptimize(bucket.consume(1));
 }
 
+void seldom(benchmark::State& state) {
+  folly::TokenBucket bucket{1e9, 1e9};
+  workloads::every_millisecond(state, [&] { return bucket.consume(1); });
+}
+
 void known_keys(benchmark::State& state) {
   KeyedBuckets buckets;
   workloads::known_keys(state, [&](std::string_view key) { return buckets.take(key); });
@@ -54,6 +58,7 @@ void new_keys(benchmark::State& state) {
 
 BENCHMARK(admit)->Threads(1)->Threads(2)->UseRealTime();
 BENCHMARK(refuse);
+BENCHMARK(seldom)->UseManualTime()->Iterations(1);
 BENCHMARK(known_keys)->Arg(1000);
 BENCHMARK(known_keys)->Arg(1'000'000)->Iterations(2'000'000);
 BENCHMARK(new_keys)->Iterations(1'000'000);

@@ -1,5 +1,6 @@
 #include "limits/engine/system_clock.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -35,22 +36,29 @@ std::uint64_t cycles() {
 #endif
 }
 
-/// Reading the system's clock costs more than the rest of a decision. So a busy thread reads it about every
-/// 200 µs and counts cycles in between, at the rate that it saw between its last two readings. If the counter
-/// jumps or changes speed, the error is at most those 200 µs, and the next reading corrects it.
+/// Reading the system's clock costs more than the rest of a decision. So a thread counts cycles between
+/// readings, at the rate that it saw between its last two. At first it does so for 200 µs. While each reading
+/// agrees with the count, that span doubles, up to 50 ms. If the counter jumps or changes speed, the error is
+/// at most the span, and the next reading corrects it.
 class CycleClock {
  public:
   core::Instant now() {
     const std::uint64_t passed = cycles() - anchor_cycles_;
     if (passed >= trusted_cycles_) [[unlikely]]
       return read_system();
-    return at(anchor_nanos_ + (passed * nanos_per_cycle_ >> fraction_bits));
+    return at(counted_nanos(passed));
   }
 
  private:
   static constexpr int fraction_bits = 32;
-  static constexpr nanoseconds trusted_span = 200us;
+  static constexpr nanoseconds shortest_span = 200us;
+  static constexpr nanoseconds longest_span = 50ms;
+  static constexpr nanoseconds agreement = 1us;
   static constexpr std::uint64_t uninterrupted_cycles = 1000;
+
+  std::uint64_t counted_nanos(std::uint64_t passed) const {
+    return anchor_nanos_ + (passed * nanos_per_cycle_ >> fraction_bits);
+  }
 
   core::Instant at(std::uint64_t nanos) const {
     const core::Micros steady{static_cast<std::int64_t>(nanos / 1000)};
@@ -64,14 +72,17 @@ class CycleClock {
     const auto nanos = static_cast<std::uint64_t>(steady.count());
     const nanoseconds since{nanos - anchor_nanos_};
     trusted_cycles_ = 0;
-    if (since < trusted_span / 2) return at(nanos);
+    if (since < shortest_span / 2) return at(nanos);
 
     wall_offset_ = wall_offset(steady);
     const bool is_precise = after - before < uninterrupted_cycles;
     if (is_precise && anchor_is_precise_ && after > anchor_cycles_ && since < 1s) {
+      const nanoseconds error{static_cast<std::int64_t>(counted_nanos(after - anchor_cycles_) - nanos)};
+      const nanoseconds span =
+          std::chrono::abs(error) < agreement ? std::min(2 * since, longest_span) : shortest_span;
       nanos_per_cycle_ =
           (static_cast<std::uint64_t>(since.count()) << fraction_bits) / (after - anchor_cycles_);
-      trusted_cycles_ = (std::uint64_t{trusted_span.count()} << fraction_bits) / (nanos_per_cycle_ + 1);
+      trusted_cycles_ = (static_cast<std::uint64_t>(span.count()) << fraction_bits) / (nanos_per_cycle_ + 1);
     }
     anchor_cycles_ = after;
     anchor_nanos_ = nanos;
