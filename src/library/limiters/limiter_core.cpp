@@ -58,6 +58,7 @@ LimiterCore::LimiterCore(const Limiter::Options& options, Shape shape)
   } else if (shape != Shape::single_key) {
     store_ = &memory_.emplace(options.max_keys);
     sweeper_.emplace([this] { memory_->sweep(read_clock(clock_)); });
+    if (clock_ == nullptr) lone_limit_ = &limits_.first().limits.front();
   } else {
     lone_limit_ = &limits_.first().limits.front();
   }

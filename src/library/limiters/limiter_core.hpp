@@ -67,6 +67,15 @@ class LimiterCore : public std::enable_shared_from_this<LimiterCore> {
   auto decide_one(std::string_view key, core::Cost cost, engine::Intent intent, Report report) {
     const engine::Limit* const limit = lone_limit_.load(std::memory_order_relaxed);
     if (limit == nullptr) return report(ask_store(key, cost, intent));
+    if (memory_) {
+      const auto figures = memory_->decide_now(*limit, key, cost, intent);
+      return report(engine::Outcome{.allowed = figures.retry_after == core::Micros{},
+                                    .remaining = figures.remaining,
+                                    .used = figures.used,
+                                    .retry_after = figures.retry_after,
+                                    .reset_after = figures.reset_after,
+                                    .delay = figures.delay});
+    }
     engine::Outcome outcome;
     single_key_.decide({limit, {}, cost}, intent, read_clock(clock_), outcome);
     return report(outcome);
@@ -88,7 +97,7 @@ class LimiterCore : public std::enable_shared_from_this<LimiterCore> {
   void report(const engine::Verdict& verdict, Permit& permit) const;
 
   SingleKeyStore single_key_;
-  /// Set while `single_key_` is the store, and its limit has never been changed.
+  /// Set while `decide_one` may go straight to `single_key_`, or to `memory_` by the system's clock.
   std::atomic<const engine::Limit*> lone_limit_{nullptr};
   CurrentLimits limits_;
   std::mutex changing_;

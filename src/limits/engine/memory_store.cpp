@@ -5,6 +5,7 @@
 
 #include "base/check/invariant.hpp"
 #include "limits/engine/shard.hpp"
+#include "limits/engine/system_clock.hpp"
 
 namespace penstock::engine {
 namespace {
@@ -114,6 +115,15 @@ Completion MemoryStore::decide(StoreRequest& request, Instant now) {
     decide_hashed(charges, outcomes, request.intent, now);
   });
   return Completion::done;
+}
+
+[[gnu::flatten]] MemoryStore::Figures MemoryStore::decide_now(const Limit& limit, std::string_view key,
+                                                              Cost cost, Intent intent) {
+  const Charge charge{&limit, key, cost};
+  Outcome outcome;
+  hash_keys({&charge, 1}, {&outcome, 1});
+  decide_hashed({&charge, 1}, {&outcome, 1}, intent, system_now());
+  return {outcome.remaining, outcome.used, outcome.retry_after, outcome.reset_after, outcome.delay};
 }
 
 [[gnu::flatten]] void MemoryStore::prefetch(StoreRequest& request) {

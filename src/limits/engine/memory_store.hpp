@@ -40,6 +40,18 @@ class MemoryStore final : public Store {
   Completion decide(StoreRequest& request, Instant now) override;
   Completion settle(StoreRequest& request, Instant now) override;
 
+  /// The part of an `Outcome` that the library shows.
+  struct Figures {
+    Cost remaining;
+    Cost used;
+    Micros retry_after{};  ///< Zero if it is allowed.
+    Micros reset_after{};
+    Micros delay{};
+  };
+  /// `decide` by the system's clock, for one charge that is never settled. It is quicker, since it reads the
+  /// clock while the key is hashed and works out no other figures.
+  Figures decide_now(const Limit& limit, std::string_view key, Cost cost, Intent intent);
+
   /// `decide` in two steps. The first only hashes the keys and starts loading them into the processor's
   /// cache.
   void prefetch(StoreRequest& request);
