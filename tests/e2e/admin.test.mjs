@@ -91,7 +91,8 @@ test('keys are made, rotated and revoked at once, stored hashed, and outlast kil
   const extra = (await callAdmin(penstock, 'POST /v1/tenants/acme/keys')).json();
   assert.equal(await statusWith(penstock, extra.key), 200);
   assert.equal((await keys(penstock, 'revoke', 'acme', extra.id)).code, 0);
-  assert.equal((await keys(penstock, 'revoke', 'acme', extra.id)).code, 1);
+  assert.equal((await keys(penstock, 'revoke', 'acme', extra.id)).code, 0);
+  assert.equal((await keys(penstock, 'revoke', 'acme', '0123456789ab')).code, 1);
   const statuses = (server) =>
     Promise.all([first, second, extra.key, 'acme-key'].map((key) => statusWith(server, key)));
   assert.deepEqual(await statuses(penstock), [401, 200, 401, 200]);

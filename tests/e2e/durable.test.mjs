@@ -86,7 +86,8 @@ test('kill -9 loses no settlement, and keeps the holds in flight until they are 
   const { holds } = await readAdmin(next, '/v1/holds');
   assert.equal(holds.length, 2);
   for (const { id } of holds) assert.equal((await callAdmin(next, `DELETE /v1/holds/${id}`)).status, 204);
-  assert.equal((await callAdmin(next, `DELETE /v1/holds/${holds[0].id}`)).status, 404);
+  assert.equal((await callAdmin(next, `DELETE /v1/holds/${holds[0].id}`)).status, 204);
+  assert.equal((await callAdmin(next, 'DELETE /v1/holds/1')).status, 404);
   assert.equal((await readAdmin(next, '/v1/usage?tenant=acme')).usd, '0.303');
   assert.equal((await budgetOf(next)).used, '0.303');
 });

@@ -26,6 +26,7 @@ const notRun = /^(sudo )?(scripts\/\w+|systemctl|apt|apt-get|docker|kubectl)( |$
 
 /** Their commands build on each other, so each has a test of its own. */
 const guidesRunElsewhere = [
+  'docs/guides/runbook.md',
   'docs/guides/fleet.md',
   'docs/guides/overload.md',
   'docs/guides/teams.md',

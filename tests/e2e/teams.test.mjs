@@ -303,7 +303,7 @@ test('the guide’s config and commands give the budgets that it promises', asyn
   );
   assert.deepEqual(
     (await allowances(penstock, 'key=ann')).map(({ capacity }) => capacity),
-    ['80', '900', '5000'],
+    ['80', '900', '5000', '10'],
   );
 
   // At $1.25 for a million tokens in and $10 out, these calls bring Ann's spending to $64.50.
@@ -350,6 +350,6 @@ for (const [where, nodeCount, startStore] of [
     );
     assert.equal(provider.calls.length, 9);
     const used = async () => (await allowances(nodes[0], 'key=ann')).map((each) => each.used).join(' ');
-    await until(async () => (await used()) === '0.404 0.606 0.909');
+    await until(async () => (await used()) === '0.404 0.606 0.909 0.202');
   });
 }

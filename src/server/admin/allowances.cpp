@@ -149,7 +149,7 @@ class AllowanceRequest : public std::enable_shared_from_this<AllowanceRequest> {
                            telemetry::masked(key_))};
     }
     const bool is_global = limit_ != nullptr && limit_->key.empty();
-    if (is_global && !query_ && !key_.empty() && key_ != "global")
+    if (resets_ && is_global && !query_ && !key_.empty() && key_ != "global")
       throw ApiError{
           404, fmt::format("The limit \"{}\" has one allowance for all; its key is global.", limit_name_)};
     policy::Allowances found;

@@ -14,8 +14,8 @@ std::string allowance_table(const json::object& response, std::string_view if_em
   std::string text;
   if (!has_unknown || !response.at("limits").as_array().empty()) {
     text = table_of(response.at("limits"),
-                    {"limit", "key", "unit", "rate", "capacity", "spent", "held", "remaining", "reset_after"},
-                    4, if_empty);
+                    {"limit", "key", "unit", "capacity", "spent", "held", "remaining", "reset_after", "rate"},
+                    3, if_empty);
   }
   for (const json::value& each : response.at("limits").as_array()) {
     const json::object& limit = each.as_object();
