@@ -22,7 +22,4 @@ penstock_library(admin
     ${PROMETHEUS_LIBRARY}
 )
 target_compile_definitions(penstock_admin PRIVATE PENSTOCK_VERSION="${PROJECT_VERSION}")
-foreach(file IN ITEMS index.html dashboard.css dashboard.js charts.js page.js)
-  string(MAKE_C_IDENTIFIER ${file} name)
-  penstock_embed(penstock_admin ${name} dashboard/${file})
-endforeach()
+penstock_embed_folder(penstock_admin console_files console *.html *.css *.js *.svg)

@@ -5,10 +5,11 @@
 #include "io/http/whole_body.hpp"
 #include "server/admin/blocks_api.hpp"
 #include "server/admin/budgets.hpp"
-#include "server/admin/dashboard.hpp"
+#include "server/admin/console.hpp"
 #include "server/admin/holds_api.hpp"
 #include "server/admin/json.hpp"
 #include "server/admin/metrics.hpp"
+#include "server/admin/plans_api.hpp"
 #include "server/admin/tenants_api.hpp"
 #include "server/admin/why.hpp"
 
@@ -105,7 +106,7 @@ void Admin::serve(http::Exchange& exchange, std::string_view body) {
 
 std::optional<Response> Admin::public_response(const ApiRequest& request) const {
   if (request.is("GET", "/healthz")) return Response{200, "text/plain", "ok\n"};
-  if (!request.is("GET", "/readyz")) return dashboard_file(request);
+  if (!request.is("GET", "/readyz")) return console_file(request);
   if (evaluator_->policy()->awaits_tenants) return Response{503, "text/plain", "waiting for the store\n"};
   return services_.fleet.own().process_status().draining ? Response{503, "text/plain", "draining\n"}
                                                          : Response{200, "text/plain", "ready\n"};
@@ -142,6 +143,7 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   }
   if (request.is("GET", "/v1/audit")) return audit_->serve(request, respond);
   if (request.is("GET", usage_path)) return usage_.serve(request, now, respond);
+  if (request.is("GET", "/v1/plans")) return respond(plans_response(*policy));
   if (request.is("GET", "/v1/holds")) return list_holds(services_.ledger, respond);
   if (request.is("DELETE", "/v1/holds/*")) return release_hold(services_.ledger, request.path[2], respond);
   if (request.is("POST", "/v1/reload")) return respond(with_change(reload(), {"reload", "config"}));

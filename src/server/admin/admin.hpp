@@ -33,7 +33,7 @@ struct Tokens {
   policy::ListenerToken read_only{};  ///< It admits no one unless it is `required`.
 };
 
-/// The admin listener: health, metrics, the dashboard and the admin API.
+/// The admin listener: health, metrics, the console and the admin API.
 class Admin final : public http::Handler {
  public:
   Admin(Services services, std::shared_ptr<const policy::Policy> policy, Tokens tokens);
