@@ -22,7 +22,7 @@ assert.deepEqual(Object.keys(os.networkInterfaces()), ['lo'], 'run this with scr
 function install(t, agent, { penstock, key }) {
   const home = temporaryDirectory(t, {
     'project/notes.txt': 'A penstock carries water to a turbine.\n',
-    'project/picture.png': fs.readFileSync(path.join(root, 'docs/images/dashboard.png')),
+    'project/picture.png': fs.readFileSync(path.join(root, 'docs/images/console.png')),
   });
   let profile = '';
   for (const { kind, text } of settingsFor(agent.name)) {

@@ -67,7 +67,7 @@ make a key for each client of /api:
   penstock keys create acme --plan free
 
 Send requests to http://127.0.0.1:8080, with the key as `Authorization: Bearer KEY`.
-The dashboard is at http://127.0.0.1:9090.
+The console is at http://127.0.0.1:9090.
 )";
 
 struct Starter {

@@ -131,7 +131,7 @@ std::vector<Command> all() {
   const Option yes{"--yes", "", "Do not ask first"};
   const Option any_limit{"--limit", "NAME", "One limit, in place of a tenant's plan"};
   const Option limit{.name = "--limit", .value = "NAME", .help = "The limit", .required = true};
-  const Option shown{"--shown", "", "KEY is written as the dashboard shows it, such as ip:203.0.113.7"};
+  const Option shown{"--shown", "", "KEY is written as the console shows it, such as ip:203.0.113.7"};
   return {
       admin_command("create", "Make a key, and its tenant if need be",
                     {tenant, plan, in_team, billing_day, label, expires, models, key_sizes}, create),

@@ -2,7 +2,7 @@
 listen:
   # To serve other machines, use 0.0.0.0 and add `tls`.
   gateway: 127.0.0.1:8080
-  # The dashboard. Every program on this machine can make keys here, until you write:
+  # The console. Every program on this machine can make keys here, until you write:
   #   admin: {address: 127.0.0.1:9090, token: "${ADMIN_TOKEN}"}
   admin: 127.0.0.1:9090
 
