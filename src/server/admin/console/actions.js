@@ -3,7 +3,7 @@ import { withQuery } from './address.js';
 import { ApiError, call, sendWithToken } from './api.js';
 import { ask, field, select } from './dialog.js';
 import { h } from './dom.js';
-import { quantity, sizeOf, timeText, words } from './format.js';
+import { quantity, sizesOf, timeText, words } from './format.js';
 import { notice } from './parts.js';
 
 /** @import { View } from './dom.js' */
@@ -86,7 +86,7 @@ export function changePlan({ tenant, plan: present }, plans) {
       'label.choice',
       {},
       h('input', { type: 'radio', name: 'plan', value: plan, checked: plan === present, required: true }),
-      h('span', {}, named(plan), h('span.aside', {}, limits.map(sizeOf).join(' · ') || 'No limits')),
+      h('span', {}, named(plan), h('span.aside', {}, sizesOf(limits) || 'No limits')),
     );
   ask({
     title: 'Change plan',

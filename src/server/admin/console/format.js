@@ -55,6 +55,10 @@ export function sizeOf({ algorithm, rate, capacity, unit }) {
   return `${quantity(amount, unit)}/${period}`;
 }
 
+/** Dollar limits are named, since their sizes alone look alike. @param {Limit[]} limits */
+export const sizesOf = (limits) =>
+  limits.map((each) => (each.unit === 'usd' ? `${each.limit} ${sizeOf(each)}` : sizeOf(each))).join(' · ');
+
 /** @param {number} seconds */
 export function duration(seconds) {
   if (seconds < 90) return `${Math.round(seconds)} s`;
@@ -92,3 +96,12 @@ export function periodText(start, end) {
   }
   return to - from === DAY_MS ? dayText(from) : `${dayText(from)} to ${dayText(to - 1)}`;
 }
+
+/**
+ * Rewrites the times that the server writes in full. Those on the day of `today` lose their date.
+ * @type {(text: string, today?: number) => string}
+ */
+export const withPlainTimes = (text, today) =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:]{8}Z/g, (time) =>
+    today && time.startsWith(isoDay(today)) ? `${clockText(time)} UTC` : timeText(time),
+  );

@@ -27,7 +27,6 @@ export interface Allowance extends Limit {
 
 export interface UnknownAllowance {
   limit: string;
-  counts_by: string;
   reason: string;
 }
 

@@ -1,7 +1,7 @@
 // The lists of tenants and of teams. The server searches and pages them, since there may be a million.
 import { link, withQuery } from '../address.js';
 import { h } from '../dom.js';
-import { count, counted, sizeOf } from '../format.js';
+import { count, counted, sizesOf } from '../format.js';
 import { watch } from '../live.js';
 import { accountLink, aside, loaded, PAGE_SIZE, pageHead, pager, quiet, searchBox, table } from '../parts.js';
 
@@ -10,7 +10,7 @@ import { accountLink, aside, loaded, PAGE_SIZE, pageHead, pager, quiet, searchBo
 /** @import { Limit, Paged, Team, Tenant } from '../types.js' */
 
 /** @param {Limit[]} limits */
-const sizes = (limits) => quiet(limits.map(sizeOf).join(' · ') || 'None');
+const sizes = (limits) => quiet(sizesOf(limits) || 'None');
 
 /** @param {string | undefined} problem */
 const problemLine = (problem) => problem && aside(h('span.toned.bad', {}, problem));

@@ -5,7 +5,7 @@ import { duration, figure, periodText, quantity, sizeOf } from '../format.js';
 import { action, aside, badge, empty, meter, quiet } from '../parts.js';
 
 /** @import { View } from '../dom.js' */
-/** @import { Allowance, UnknownAllowance } from '../types.js' */
+/** @import { Allowance, Refusal, UnknownAllowance } from '../types.js' */
 
 const NEARLY_SPENT = 0.8;
 
@@ -54,13 +54,16 @@ const whose = ({ level, key }) => (level === 'tenant' ? '' : level === 'global' 
 export const allowanceDetail = (allowance) =>
   [whose(allowance), sizeOf(allowance), period(allowance)].filter(Boolean).join(' · ');
 
-/** @param {Allowance} allowance */
-function allowanceItem(allowance) {
-  const { limit, shadow, note } = allowance;
+/** @type {(allowance: Allowance, refusals: Refusal[]) => View} */
+function allowanceItem(allowance, refusals) {
+  const { limit, key, shadow, note } = allowance;
+  // What is left may be too little for the calls that are made.
+  const isRefusing =
+    !shadow && refusals.some((each) => each.name === limit && each.key === key && each.recent > 0);
   const name = [
     h('strong.name', {}, limit),
     shadow && badge('shadow', 'shadow'),
-    isUsedUp(allowance) && badge('Nothing left', 'bad'),
+    isUsedUp(allowance) ? badge('Nothing left', 'bad') : isRefusing && badge('Refusing', 'bad'),
   ];
   const grant =
     takesGrants(allowance) &&
@@ -75,16 +78,16 @@ function allowanceItem(allowance) {
 }
 
 /** @param {UnknownAllowance} unknown */
-const unknownItem = ({ limit, counts_by, reason }) =>
-  h(
-    'li',
-    { 'aria-label': limit },
-    h('div', {}, h('strong.name', {}, limit), aside(`counts by ${counts_by}`)),
-    quiet(`Not known: ${reason}`),
-  );
+const unknownItem = ({ limit, reason }) =>
+  h('li', { 'aria-label': limit }, h('strong.name', {}, limit), quiet(`Only a request can tell. ${reason}`));
 
-/** @type {(known: Allowance[], unknown?: UnknownAllowance[]) => View} */
-export const allowanceList = (known, unknown = []) =>
+/** @type {(known: Allowance[], unknown?: UnknownAllowance[], refusals?: Refusal[]) => View} */
+export const allowanceList = (known, unknown = [], refusals = []) =>
   known.length + unknown.length === 0
     ? empty('No limit applies.')
-    : h('ul.allowances', {}, known.map(allowanceItem), unknown.map(unknownItem));
+    : h(
+        'ul.allowances',
+        {},
+        known.map((each) => allowanceItem(each, refusals)),
+        unknown.map(unknownItem),
+      );

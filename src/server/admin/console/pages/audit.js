@@ -1,6 +1,6 @@
 import { link, withQuery } from '../address.js';
 import { h } from '../dom.js';
-import { sizeOf, words } from '../format.js';
+import { sizeOf, withPlainTimes, words } from '../format.js';
 import { watch } from '../live.js';
 import { aside, loaded, moment, PAGE_SIZE, pageHead, pager, quiet, table, targetLink } from '../parts.js';
 
@@ -15,7 +15,7 @@ export const watchAudit = (query) => watch(withQuery('v1/audit', query), 10_000)
 function valueText(value) {
   if (value === null || value === undefined) return '';
   if (Array.isArray(value)) return value.map(valueText).join(', ');
-  if (typeof value !== 'object') return String(value);
+  if (typeof value !== 'object') return withPlainTimes(String(value));
   if (value.algorithm) return `${value.limit} ${sizeOf(value)}`;
   if (value.ends_with) return value.label ? `${value.id} (${value.label})` : value.id;
   return JSON.stringify(value);
@@ -25,6 +25,9 @@ function valueText(value) {
 const fieldsOf = (value) =>
   value === null || (typeof value === 'object' && !Array.isArray(value)) ? { ...value } : { value };
 
+/** The entry's own action, target and time already say these. */
+const REPEATED_FIELDS = new Set(['target', 'key', 'kind', 'since', 'granted_at']);
+
 /** Each field that differs, with its old and new value. @param {AuditEntry} entry */
 function changes(entry) {
   const [before, after] = [fieldsOf(entry.old), fieldsOf(entry.new)];
@@ -32,6 +35,7 @@ function changes(entry) {
     const [was, is] = [valueText(before[name]), valueText(after[name])];
     return (
       was !== is &&
+      !REPEATED_FIELDS.has(name) &&
       h(
         'div.name',
         {},

@@ -23,13 +23,14 @@ import { allowanceDetail, allowanceList, gauge } from './allowances.js';
 /** @import { Allowance, Paged, Spender } from '../types.js' */
 
 /** @param {Spender} spender */
-function budgetsOf({ budgets, unknown }) {
-  if (budgets.length + unknown.length === 0) return quiet('No dollar limit');
+function budgetsOf({ budgets: all, unknown }) {
+  const budgets = all.filter(({ level }) => level !== 'global');
+  if (budgets.length + unknown.length === 0) return quiet('None of its own');
   return [
     budgets.map((each) =>
       h('div.budget', {}, gauge(each), aside(`${each.limit} · ${allowanceDetail(each)}`)),
     ),
-    unknown.map(({ limit, reason }) => aside(`${limit} is not known: ${reason}`)),
+    unknown.map(({ limit, reason }) => aside(`${limit} is not known. ${reason}`)),
   ];
 }
 

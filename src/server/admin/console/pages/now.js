@@ -51,7 +51,7 @@ function serversCard({ upstreams, nodes }) {
         ['Server', (row) => [h('strong.name', {}, row.upstream.upstream), aside(row.server)]],
         ['Health', (row) => serverState(row, nodes.length)],
         ['Latency', (row) => (row.latency_ms === null ? quiet('–') : latency(row.latency_ms)), 'number'],
-        ['In flight of limit', load, 'number'],
+        ['In flight', load, 'number'],
       ],
       'A server is listed here once its upstream has several URLs, a concurrency limit or a health check.',
     ),

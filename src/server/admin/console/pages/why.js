@@ -4,7 +4,7 @@ import { link, withQuery } from '../address.js';
 import { causeText } from '../causes.js';
 import { h, submitting } from '../dom.js';
 import { now } from '../fleet.js';
-import { clockText, isoDay, timeText } from '../format.js';
+import { withPlainTimes } from '../format.js';
 import { watch } from '../live.js';
 import { accountLink, action, card, loaded, moment, notice, quiet, targetLink } from '../parts.js';
 import { withoutSecret } from './accounts.js';
@@ -51,20 +51,14 @@ function toneOf({ blocks, refusals, limits, request }) {
   return real.length > 0 || (request && request.status >= 400) ? 'warning' : 'good';
 }
 
-/** The server writes times in full, as its commands print them. @param {string} sentence */
-const withPlainTimes = (sentence) =>
-  sentence.replace(/\d{4}-\d\d-\d\dT[\d:]{8}Z/g, (time) =>
-    time.startsWith(isoDay(now())) ? `${clockText(time)} UTC` : timeText(time),
-  );
-
 /** The answer in a sentence, and then the evidence. @param {Why} why */
 export const diagnosis = (why) => [
-  notice(toneOf(why), h('p.summary', {}, withPlainTimes(why.summary))),
+  notice(toneOf(why), h('p.summary', {}, withPlainTimes(why.summary, now()))),
   why.notes.map((note) => notice('warning', note)),
   unanswered(why.unanswered),
   why.request && requestCard(why, why.request),
   why.blocks.length > 0 && card('Blocks and bans', null, blocksTable(why.blocks)),
-  card('Allowances', null, allowanceList(why.limits, why.unknown)),
+  card('Allowances', null, allowanceList(why.limits, why.unknown, why.refusals)),
   card('Recent refusals', null, refusalsTable(why.refusals, 'None in the last hour.')),
 ];
 
