@@ -1,31 +1,50 @@
-// What counting, a scraper and an open dashboard cost the gateway, beside the same gateway without an
-// admin listener, where nothing is counted.
+// What counting and a scraper cost the gateway, beside the same gateway without an admin listener, where
+// nothing is counted; and what an open console costs on top of that.
 import { cpuInTurns, startPenstock, startUpstream } from './harness/index.mjs';
 
 /** @typedef {import('./harness/index.mjs').Scope} Scope */
+/** @typedef {[path: string, everySeconds: number][]} Calls */
+
+/** @type {Calls} */
+const scraper = [['/metrics', 1]];
+
+/** What a console asks for on a tenant's page, its busiest. @type {Calls} */
+const openConsole = [
+  ['/v1/fleet', 1],
+  ['/v1/why?target=tenant:acme', 5],
+  ['/v1/tenants/acme', 10],
+  ['/v1/usage?tenant=acme&by=model&order=usd&limit=5', 10],
+  ['/v1/usage?tenant=acme&by=day,model', 10],
+  ['/v1/audit?target=tenant:acme&limit=5', 10],
+  ['/v1/calls?tenant=acme&order=usd&limit=5', 30],
+  ['/v1/plans', 60],
+];
+
+/** The gateways take turns, so each has a second of load in so many seconds. */
+const gatewayCount = 3;
 
 /**
- * Runs `load` while asking for all that the dashboard and Prometheus read, once for each second that the
- * watched gateway is under load.
- * @template T
+ * Makes `calls` at their intervals, counted in seconds of load, until the result is called.
  * @param {number} port
- * @param {() => Promise<T>} load
+ * @param {Calls} calls
  */
-async function watched(port, load) {
+function poll(port, calls) {
   const read = async (/** @type {string} */ path) => {
     const answer = await fetch(`http://127.0.0.1:${port}${path}`);
     if (!answer.ok) throw new Error(`${path} answered ${answer.status}`);
     await answer.arrayBuffer();
   };
-  const look = () => Promise.all(['/v1/status', '/v1/budgets', '/metrics'].map(read));
+  let second = 0;
+  const look = () => {
+    for (const [path, everySeconds] of calls) if (second % everySeconds === 0) read(path);
+    second++;
+  };
   const first = setTimeout(look, 300);
-  const later = setInterval(look, 2000);
-  try {
-    return await load();
-  } finally {
+  const later = setInterval(look, 1000 * gatewayCount);
+  return () => {
     clearTimeout(first);
     clearInterval(later);
-  }
+  };
 }
 
 /** @param {Scope} scope */
@@ -37,25 +56,40 @@ export default async function telemetry(scope) {
     ['Refuse', '0/s', 'refused'],
   ])) {
     if (!work.match(process.env.BENCH_ONLY ?? '')) continue;
-    const serve = (/** @type {object} */ admin) =>
-      startPenstock(scope, {
+    const serve = async (/** @type {object} */ admin) => ({
+      server: await startPenstock(scope, {
         listen: { gateway: '127.0.0.1:0', ...admin },
         limits: { client: { rate, capacity: expect === 'admitted' ? 1_000_000 : 1, key: 'header:X-Key' } },
+        tenants: { acme: { keys: ['acme-key'] } },
         upstreams: { app: { url: upstream.url } },
         routes: [{ path: '/', upstream: 'app', limits: ['client'] }],
-      });
-    const [seen, unseen] = [await serve({ admin: '127.0.0.1:0' }), await serve({})];
-    const load = { expect };
-    const figures = await watched(seen.ports.admin, () =>
-      cpuInTurns({ seen: { server: seen, load }, unseen: { server: unseen, load } }),
-    );
-    rows.push({
-      work: `${work} with metrics and the dashboard: CPU`,
-      unit: 'µs',
-      penstock: figures.seen.cpu,
-      peer: { name: 'without them', value: figures.unseen.cpu },
-      mustReach: 1 / 1.03,
+      }),
+      load: { expect },
     });
+    const admin = { admin: '127.0.0.1:0' };
+    const gateways = { unseen: await serve({}), scraped: await serve(admin), watched: await serve(admin) };
+    const stops = [
+      poll(gateways.scraped.server.ports.admin, scraper),
+      poll(gateways.watched.server.ports.admin, [...scraper, ...openConsole]),
+    ];
+    const { unseen, scraped, watched } = await cpuInTurns(gateways).finally(() => {
+      for (const stop of stops) stop();
+    });
+    const target = { unit: 'µs', mustReach: 1 / 1.03 };
+    rows.push(
+      {
+        work: `${work} with metrics: CPU`,
+        penstock: scraped.cpu,
+        peer: { name: 'without them', value: unseen.cpu },
+        ...target,
+      },
+      {
+        work: `${work} with a console open: CPU`,
+        penstock: watched.cpu,
+        peer: { name: 'with it closed', value: scraped.cpu },
+        ...target,
+      },
+    );
   }
   return rows;
 }
