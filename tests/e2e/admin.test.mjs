@@ -152,7 +152,7 @@ test("a tenant's plan and limits change at run time, and keep what it has used",
     ['PATCH /v1/tenants/newcomer', {}, 400, /needs a plan/],
     ['PATCH /v1/tenants/%FF', { plan: 'pro' }, 400, /UTF-8/],
     ['POST /v1/tenants/acmee/keys', undefined, 404, /no tenant "acmee"/],
-    ['DELETE /v1/tenants/acme', undefined, 409, /in the config/],
+    ['DELETE /v1/tenants/globex', undefined, 409, /in the config/],
   ]) {
     const answer = await callAdmin(penstock, call, body);
     assert.equal(answer.status, status, call);
