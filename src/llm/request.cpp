@@ -276,7 +276,8 @@ class RequestReader {
 
     const bool reports_on_request = endpoint == Endpoint::chat || endpoint == Endpoint::completions;
     if (request_.stream && reports_on_request && !asks_for_usage_) {
-      request_.usage_edit = usage_edit_.value_or(Splice{body.rfind('}'), 0, added_stream_options});
+      request_.usage_edit =
+          usage_edit_ ? *usage_edit_ : text::Edit{body.rfind('}'), 0, std::string{added_stream_options}};
     }
   }
 
@@ -291,7 +292,7 @@ class RequestReader {
   bool uncapped_ = false;
   bool has_older_cap_ = false;
   bool asks_for_usage_ = false;
-  std::optional<Splice> usage_edit_;
+  std::optional<text::Edit> usage_edit_;
 };
 
 const std::array<RequestReader::Field, 37> RequestReader::fields{{

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text/edit.hpp"
 #include "llm/api.hpp"
 #include "llm/call_usage.hpp"
 
@@ -16,15 +17,6 @@ namespace penstock::llm {
 class BadRequest : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;
-};
-
-/// Replaces `length` bytes at `offset` with `text`, which is static.
-struct Splice {
-  std::size_t offset = 0;
-  std::size_t length = 0;
-  std::string_view text;
-
-  void apply(std::string& body) const { body.replace(offset, length, text); }
 };
 
 /// The text of the edit that asks for a stream's usage, in a request that has no `stream_options`.
@@ -65,7 +57,7 @@ struct Request {
   bool compacts = false;  ///< The provider may summarise the input, in a pass that no cap covers.
 
   /// The edit that makes a stream report its usage, if it otherwise would not.
-  std::optional<Splice> usage_edit;
+  std::optional<text::Edit> usage_edit;
 };
 
 /// Reads the body of a call to a metered endpoint. Throws `BadRequest`. It saves a copy if the `spare` bytes

@@ -166,7 +166,7 @@ http::Call& call_for_stream(const llm::Request& request, llm::Api api, bool may_
                             http::CallObserver& observer, SendBody send) {
   http::Body edited = body;
   const auto& edit = request.usage_edit;
-  if (edit) edited.add({edit->offset, edit->length, std::string{edit->text}});
+  if (edit) edited.add(*edit);
   const bool was_added = edit && edit->text == llm::added_stream_options;
   const auto call = std::make_shared<StreamCall>(api, may_retry, observer, std::move(send));
   call->begin(call, head, edited, was_added ? &body : nullptr);

@@ -104,7 +104,7 @@ test('a Cluster under three gateways', async (t) => {
           .split(' ')
           .slice(8)
           .map((range) => range.split('-').map(Number));
-        const [first, last] = ranges.toSorted((a, b) => a.at(-1) - a[0] - (b.at(-1) - b[0])).at(-1);
+        const [first, last] = [...ranges].sort((a, b) => a.at(-1) - a[0] - (b.at(-1) - b[0])).at(-1);
         assert.equal(
           await from.ask('CLUSTER', 'MIGRATESLOTS', 'SLOTSRANGE', first + 1, last, 'NODE', to.id),
           'OK',

@@ -47,8 +47,7 @@ void llm_request(std::string_view input) {
     require(request.likely_input >= 0 && request.choices >= 0 && request.output_cap.value_or(0) >= 0,
             "sizes are not negative");
     if (!request.usage_edit) continue;
-    std::string edited{input};
-    request.usage_edit->apply(edited);
+    const std::string edited = text::edited(input, {&*request.usage_edit, 1});
     require(accepts([&] { request = llm::read_request({endpoint}, edited); }) && !request.usage_edit,
             "an edited body is sound, and asks for usage");
   }

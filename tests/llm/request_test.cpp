@@ -18,7 +18,8 @@ Request with_part(const std::string& part, Endpoint endpoint = Endpoint::chat) {
 }
 
 std::string asking_for_usage(std::string body) {
-  if (const auto splice = read_request({Endpoint::chat}, body).usage_edit) splice->apply(body);
+  if (const auto edit = read_request({Endpoint::chat}, body).usage_edit)
+    return text::edited(body, {&*edit, 1});
   return body;
 }
 

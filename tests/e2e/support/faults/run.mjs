@@ -132,7 +132,7 @@ class Run {
 
   /** Mostly a key that has just changed. */
   async probeAny(random) {
-    const latest = this.history.keys.toSorted((a, b) => (b.endedAt ?? b.madeAt) - (a.endedAt ?? a.madeAt));
+    const latest = [...this.history.keys].sort((a, b) => (b.endedAt ?? b.madeAt) - (a.endedAt ?? a.madeAt));
     const key = random.pick(random.between(0, 1) === 0 ? latest : latest.slice(0, 3));
     if (key) await Promise.all(this.liveNodes().map((node) => this.probe(key, node)));
   }
