@@ -1,5 +1,5 @@
-// Penstock authenticates a hundred tenants and holds each call to request, token and durable dollar
-// limits. nginx only relays the same calls.
+// Penstock authenticates a hundred tenants in ten teams, holds each call to request, token and durable dollar
+// limits, reads its two tags and keeps its record. nginx only relays the same calls.
 import {
   alternate,
   cpuInTurns,
@@ -45,10 +45,14 @@ const answer = JSON.stringify({
 function calls({ bytes = 1000, stream = false, keys = tenantKeys } = {}) {
   const size = Math.min(bytes, 2000);
   const messages = Array(bytes / size).fill({ role: 'user', content: prose(size) });
-  const body = JSON.stringify({ model, messages, max_tokens: 1000, stream });
+  const body = JSON.stringify({ model, messages, max_tokens: 1000, stream, user: 'user-1042' });
   return keys.map((key) => ({
     path: '/v1/chat/completions',
-    headers: { Authorization: `Bearer ${key}`, 'Content-Type': 'application/json' },
+    headers: {
+      Authorization: `Bearer ${key}`,
+      'Content-Type': 'application/json',
+      'X-Project': 'support-bot',
+    },
     body,
   }));
 }
@@ -64,9 +68,14 @@ async function startProxies(scope, provider, { streaming = false } = {}) {
       rpm: { rate: '6000000/min' },
       tpm: { rate: '60000000000/min', unit: 'tokens' },
       budget: { algorithm: 'fixed_window', rate: '1000000/month', unit: 'usd' },
+      team: { algorithm: 'fixed_window', rate: '1000000/month', unit: 'usd', key: 'team' },
     },
-    plans: { pro: ['rpm', 'tpm', 'budget'] },
-    tenants: Object.fromEntries(tenantKeys.map((key, i) => [`tenant-${i}`, { plan: 'pro', keys: [key] }])),
+    plans: { pro: ['rpm', 'tpm', 'budget', 'team'] },
+    teams: Object.fromEntries(Array.from({ length: 10 }, (_, i) => [`team-${i}`, {}])),
+    usage: { tags: { project: 'header:X-Project', user: 'user' } },
+    tenants: Object.fromEntries(
+      tenantKeys.map((key, i) => [`tenant-${i}`, { plan: 'pro', team: `team-${i % 10}`, keys: [key] }]),
+    ),
     upstreams: { openai: { url: provider.url, api: 'openai', api_key: providerKey } },
     models: { 'gpt-4.1*': { input: 2, cached_input: 0.5, output: 8 } },
     routes: [{ path: '/v1', auth: true, upstream: 'openai' }],

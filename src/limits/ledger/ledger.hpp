@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "limits/ledger/calls.hpp"
 #include "limits/ledger/record.hpp"
-#include "limits/ledger/usage.hpp"
+#include "limits/ledger/usage_report.hpp"
 
 namespace penstock::ledger {
 
@@ -20,13 +21,6 @@ struct Result {
 /// destroyed first.
 template <class Value>
 using Reply = std::function<void(Result<Value>)>;
-
-/// One metered call, as it counts in the usage.
-struct CallRecord {
-  std::string id;
-  core::Micros admitted_at{};  ///< Wall time.
-  engine::Usage usage;
-};
 
 /// A metered call whose fate is unknown: it was cut off, or its node died before settling it. It counts as
 /// spent, and its usage is on record, until it is released.
@@ -54,11 +48,9 @@ class Ledger {
  public:
   virtual ~Ledger() = default;
 
-  /// The rows in any order, at most a second behind.
-  virtual void usage(UsageQuery query, Reply<std::vector<UsageRow>> reply) = 0;
-
-  /// At most `count` calls, the latest first.
-  virtual void recent_calls(std::size_t count, Reply<std::vector<CallRecord>> reply) = 0;
+  // These two are at most a second behind.
+  virtual void usage(UsageQuery query, Reply<UsageReport> reply) = 0;
+  virtual void calls(CallQuery query, Reply<std::vector<CallRecord>> reply) = 0;
 
   // Use these three through a `RecordMirror`.
   /// The next records after `cursor.read`. It is cheap if there are none.

@@ -27,6 +27,9 @@ inline constexpr std::array usage_counts{&engine::Usage::requests, &engine::Usag
                                          &engine::Usage::cached_input_tokens,
                                          &engine::Usage::cache_write_tokens, &engine::Usage::output_tokens};
 
+/// `a + b`, or the largest number that can be held.
+std::int64_t capped_sum(std::int64_t a, std::int64_t b);
+
 /// Adds the figures of `more` to `sum`, stopping at the largest that can be held.
 void add(engine::Usage& sum, const engine::Usage& more);
 
@@ -43,6 +46,13 @@ struct UsageRow {
 /// The row that one call adds to, with only that call in it.
 UsageRow row_of(core::Micros admitted_at, const engine::Usage& usage);
 
+/// Stands for the models and tag values that are past a tenant's bounds for the day.
+inline constexpr std::string_view other_name = "(other)";
+/// The most models, and the most values of each tag, that a tenant's rows name in one day.
+inline constexpr std::size_t max_daily_names = 1000;
+/// Past this many rows of a tenant's day, a new one has `other_name` for its model and all of its tags.
+inline constexpr std::size_t max_daily_rows = 10'000;
+
 struct Tag {
   std::string_view name;
   std::string_view value;
@@ -50,11 +60,22 @@ struct Tag {
 
 /// Takes the first tag off `tags`, which has the form of `engine::Usage::tags`: `name=value`, one a line.
 Tag take_tag(std::string_view& tags);
+/// Empty if there is no such tag.
+std::string_view tag_value(std::string_view tags, std::string_view name);
 
-struct UsageQuery {
-  std::chrono::sys_days first;
-  std::chrono::sys_days last;         ///< Included.
-  std::optional<std::string> tenant;  ///< Every tenant if absent.
+/// Which calls a report covers. A name that is absent matches any.
+struct Filter {
+  bool matches(std::chrono::sys_days day, const engine::Usage& usage) const;
+
+  std::chrono::sys_days first{};
+  std::chrono::sys_days last{std::chrono::year{9999} / 12 / 31};  ///< Included.
+  std::optional<std::string> tenant{};
+  std::optional<std::string> team{};
+  std::optional<std::string> key_id{};
+  std::optional<std::string> model{};
 };
+
+/// Every call of the month that holds `day`.
+Filter month_of(std::chrono::sys_days day);
 
 }  // namespace penstock::ledger

@@ -7,6 +7,7 @@
 #include "policy/config/alerts.hpp"
 #include "policy/config/document.hpp"
 #include "policy/config/sections.hpp"
+#include "policy/config/usage.hpp"
 
 namespace penstock::config {
 namespace {
@@ -71,6 +72,7 @@ void read_policy(Fields& fields, Config& config, policy::Policy& policy) {
   read_teams(fields["teams"], policy);
   read_tenants(fields["tenants"], policy);
   config.jwks = read_identity(fields["identity"], policy);
+  policy.usage = read_usage(fields["usage"]);
   config.prices = read_price_list(fields["prices"], fields["models"]);
   read_upstreams(fields["upstreams"], config.prices, policy);
   read_routes(fields["routes"], !config.listen.gateway.empty(), policy);

@@ -88,7 +88,8 @@ void Admin::serve(http::Exchange& exchange, std::string_view body) {
       const policy::Match& client = evaluator_->identify(
           {head.method, head.target, head.authority, policy::Headers{head.headers}, exchange.peer().address},
           now);
-      if (client.by_key) return usage_.serve_tenant(std::string{client.tenant}, request, now, respond);
+      if (client.by_key)
+        return usage_.serve_tenant(std::string{client.tenant}, request, *evaluator_->policy(), now, respond);
     }
     if (tokens_.full.required() && !has_token) {
       log::report(log::PeerProblem::admin_token,
@@ -142,7 +143,8 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
                                     services_.telemetry.responses(), services_.alert_counts(), *policy));
   }
   if (request.is("GET", "/v1/audit")) return audit_->serve(request, respond);
-  if (request.is("GET", usage_path)) return usage_.serve(request, now, respond);
+  if (request.is("GET", usage_path)) return usage_.serve(request, *policy, now, respond);
+  if (request.is("GET", "/v1/calls")) return usage_.serve_calls(request, *policy, now, respond);
   if (request.is("GET", "/v1/plans")) return respond(plans_response(*policy));
   if (request.is("GET", "/v1/holds")) return list_holds(services_.ledger, respond);
   if (request.is("DELETE", "/v1/holds/*")) return release_hold(services_.ledger, request.path[2], respond);

@@ -7,6 +7,7 @@
 
 #include "server/admin/allowance_view.hpp"
 #include "server/admin/page.hpp"
+#include "server/admin/usage_request.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -17,8 +18,8 @@ constexpr std::string_view idle_cursor = "name:";
 
 struct Spender {
   std::string tenant;
-  engine::Usage usage{};
-  std::chrono::sys_days last_day{};
+  ledger::Figures usage{};
+  std::string last_day{};
   std::string team{};  ///< On that day.
 };
 
@@ -56,11 +57,12 @@ class BudgetPage : public std::enable_shared_from_this<BudgetPage> {
     }
   }
 
-  void fill(const ledger::UsageQuery& query, const std::vector<ledger::UsageRow>& rows, json::array notes,
+  void fill(const ledger::UsageQuery& query, const ledger::UsageReport& report, json::array notes,
             AllowanceReader& reader) {
-    sum(rows);
-    body_["from"] = calendar::day_text(query.first);
-    body_["to"] = calendar::day_text(query.last);
+    check_report(query, report, {});
+    sum(report);
+    body_["from"] = calendar::day_text(query.filter.first);
+    body_["to"] = calendar::day_text(query.filter.last);
     body_["notes"] = std::move(notes);
     body_["next"] = nullptr;
     if (idle_after_ || list_spenders()) list_idle_tenants();
@@ -78,18 +80,19 @@ class BudgetPage : public std::enable_shared_from_this<BudgetPage> {
     return search_.empty() || text::to_lower(tenant).find(search_) != std::string::npos;
   }
 
-  void sum(const std::vector<ledger::UsageRow>& rows) {
-    engine::Usage total;
-    for (const ledger::UsageRow& row : rows) {
-      ledger::add(total, row.usage);
-      if (!is_wanted(row.usage.tenant)) continue;
-      Spender& spender = spenders_.try_emplace(row.usage.tenant, Spender{row.usage.tenant}).first->second;
-      ledger::add(spender.usage, row.usage);
-      if (row.day < spender.last_day) continue;
-      spender.last_day = row.day;
-      spender.team = row.usage.team;
+  void sum(const ledger::UsageReport& report) {
+    for (const ledger::UsageLine& line : report.lines) {
+      std::string_view names = line.names;
+      const std::string tenant{text::take_until(names, '\0')};
+      if (!is_wanted(tenant)) continue;
+      Spender& spender = spenders_.try_emplace(tenant, Spender{tenant}).first->second;
+      spender.usage.add(line.sums.all);
+      const std::string_view day = text::take_until(names, '\0');
+      if (day < spender.last_day) continue;
+      spender.last_day = day;
+      spender.team = names;
     }
-    body_ = json_usage(total);
+    body_ = json_usage(report.total.all);
     body_["spenders"] = spenders_.size();
   }
 
@@ -173,14 +176,15 @@ void serve_budgets(const ApiRequest& request, const std::shared_ptr<const policy
                    ledger::Ledger& ledger, std::weak_ptr<AllowanceReader> reader, core::Micros wall,
                    const Respond& respond) {
   request.allow_parameters({"search", "limit", "after"});
-  const std::chrono::year_month_day today{ledger::day_of(wall)};
-  const std::chrono::year_month month{today.year(), today.month()};
-  const ledger::UsageQuery query{.first = month / 1, .last = month / std::chrono::last};
-  const auto on_rows = [page = std::make_shared<BudgetPage>(request, policy, respond), query, &ledger,
-                        reader = std::move(reader)](const std::vector<ledger::UsageRow>& rows) {
-    if (const auto alive = reader.lock()) page->fill(query, rows, json_store_notes(ledger.health()), *alive);
+  ledger::UsageQuery query{.filter = ledger::month_of(ledger::day_of(wall)), .by = {"tenant"}};
+  // Reading each day is slower, and needed only to find the team that a tenant's tokens last named.
+  if (policy->identity.team) query.by = {"tenant", "day", "team"};
+  const auto on_report = [page = std::make_shared<BudgetPage>(request, policy, respond), query, &ledger,
+                          reader = std::move(reader)](const ledger::UsageReport& report) {
+    if (const auto alive = reader.lock())
+      page->fill(query, report, json_store_notes(ledger.health()), *alive);
   };
-  ledger.usage(query, then<std::vector<ledger::UsageRow>>(respond, on_rows));
+  ledger.usage(query, then<ledger::UsageReport>(respond, on_report));
 }
 
 }  // namespace penstock::admin

@@ -48,7 +48,7 @@ inline Response json_response(const json::object& body, int status = 200) {
 }
 
 /// Requests, tokens and dollars.
-inline json::object json_usage(const engine::Usage& usage) {
+inline json::object json_usage(const ledger::Figures& usage) {
   return {{"requests", usage.requests},
           {"input_tokens", usage.input_tokens},
           {"cached_input_tokens", usage.cached_input_tokens},

@@ -2,21 +2,25 @@
 
 #include <map>
 #include <memory>
+#include <string>
 
 #include "policy/rules/evaluator.hpp"
 #include "server/admin/api_request.hpp"
 
 namespace penstock::admin {
 
-/// `GET /v1/usage`, for one thread.
+/// `GET /v1/usage` and `GET /v1/calls`, for one thread.
 class UsageApi {
  public:
   explicit UsageApi(ledger::Ledger& ledger) : ledger_(ledger) {}
 
-  void serve(const ApiRequest& api_request, core::Instant now, const Respond& respond);
-  /// The same for a tenant, who sees its own usage alone and has only a few reads under way at once.
-  void serve_tenant(const std::string& tenant, const ApiRequest& api_request, core::Instant now,
-                    const Respond& respond);
+  void serve(const ApiRequest& request, const policy::Policy& policy, core::Instant now,
+             const Respond& respond);
+  void serve_calls(const ApiRequest& request, const policy::Policy& policy, core::Instant now,
+                   const Respond& respond);
+  /// As `serve` for a tenant, who sees its own usage alone, in smaller reports and fewer at once.
+  void serve_tenant(const std::string& tenant, const ApiRequest& request, const policy::Policy& policy,
+                    core::Instant now, const Respond& respond);
 
   /// Serves a tenant's request on the gateway, unless the routes give that path to a service that is
   /// not an LLM provider. Returns whether it took the exchange.
@@ -24,10 +28,14 @@ class UsageApi {
                  core::Instant now);
 
  private:
-  using Reads = std::map<std::string, int>;
+  /// Counts a report as under way, from its request until its client has taken it, for as long as it is kept.
+  using Slot = std::shared_ptr<void>;
+
+  /// `tenant` is empty for an operator. Throws `ApiError` if it has too many.
+  Slot take_slot(const std::string& tenant);
 
   ledger::Ledger& ledger_;
-  std::shared_ptr<Reads> reads_ = std::make_shared<Reads>();  ///< Under way, by tenant.
+  std::shared_ptr<std::map<std::string, int>> under_way_ = std::make_shared<std::map<std::string, int>>();
 };
 
 inline constexpr std::string_view usage_path = "/v1/usage";

@@ -1,21 +1,41 @@
 #include "server/admin/usage_formats.hpp"
 
-#include <csv.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "base/calendar/dates.hpp"
+#include "base/text/ascii.hpp"
 #include "base/text/table.hpp"
-#include "server/admin/json.hpp"
+#include "limits/core/spelling.hpp"
+#include "server/admin/spreadsheet.hpp"
+#include "server/responses/json.hpp"
 
 namespace penstock::admin {
 namespace {
 
-json::object json_sums(const UsageSums& sums, const UsageReport& report, json::object object) {
-  const json::object figures = json_usage(sums.all);
-  object.insert(figures.begin(), figures.end());
-  if (report.is_repriced) object["repriced_usd"] = json_dollars(sums.repriced);
-  object["estimated"] = json_usage(sums.estimated);
-  object["kept_holds"] = json_usage(sums.kept_holds);
-  return object;
+constexpr std::size_t report_part_bytes = 32 << 10;
+
+void write_figures(responses::Text& out, const ledger::Figures& figures) {
+  out << R"("requests":)" << figures.requests << R"(,"input_tokens":)" << figures.input_tokens
+      << R"(,"cached_input_tokens":)" << figures.cached_input_tokens << R"(,"cache_write_tokens":)"
+      << figures.cache_write_tokens << R"(,"output_tokens":)" << figures.output_tokens << R"(,"usd":")"
+      << core::format_dollars(figures.usd) << "\"";
+}
+
+void write_sums(responses::Text& out, const ledger::UsageSums& sums, const ledger::UsageQuery& query) {
+  write_figures(out, sums.all);
+  if (query.reprice) out << R"(,"repriced_usd":")" << core::format_dollars(sums.repriced) << "\"";
+  write_figures(out << R"(,"estimated":{)", sums.estimated);
+  write_figures(out << R"(},"kept_holds":{)", sums.kept_holds);
+  out << "}";
+}
+
+void write_text_member(responses::Text& out, std::string_view name, std::string_view value) {
+  responses::write_string(out, name);
+  responses::write_string(out << ":", value);
+  out << ",";
 }
 
 std::string with_commas(std::int64_t number) {
@@ -35,96 +55,119 @@ struct CellFormat {
   std::string (*dollars)(core::Money);
 };
 
-Cells name_cells(const Grouping& by, std::string tenant, std::string model, std::string day) {
-  Cells cells;
-  if (by.tenant) cells.push_back(std::move(tenant));
-  if (by.model) cells.push_back(std::move(model));
-  if (by.day) cells.push_back(std::move(day));
+constexpr CellFormat csv_cells{spreadsheet_text, [](std::int64_t count) { return std::to_string(count); },
+                               core::format_dollars};
+constexpr CellFormat table_cells{[](std::string_view name) { return std::string{name.empty() ? "-" : name}; },
+                                 with_commas, rounded_dollars};
+
+std::vector<std::string> cells_of(const ledger::UsageLine& line, const ledger::UsageQuery& query,
+                                  const CellFormat& spell) {
+  std::vector<std::string> cells;
+  std::string_view names = line.names;
+  for (const std::string& kind : query.by) {
+    const std::string_view name = text::take_until(names, '\0');
+    cells.push_back(kind == "day" ? std::string{name} : spell.name(name));
+  }
+  const ledger::Figures& all = line.sums.all;
+  for (const std::int64_t count :
+       {all.requests, all.input_tokens, all.cached_input_tokens, all.cache_write_tokens, all.output_tokens}) {
+    cells.push_back(spell.count(count));
+  }
+  for (const core::Money usd : {all.usd, line.sums.estimated.usd, line.sums.kept_holds.usd})
+    cells.push_back(spell.dollars(usd));
+  if (query.reprice) cells.push_back(spell.dollars(line.sums.repriced));
   return cells;
 }
 
-void add_figures(Cells& cells, const UsageSums& sums, const UsageReport& report,
-                 const CellFormat& cell_format) {
-  for (const auto count : ledger::usage_counts) cells.push_back(cell_format.count(sums.all.*count));
-  for (const engine::Usage* part : {&sums.all, &sums.estimated, &sums.kept_holds}) {
-    cells.push_back(cell_format.dollars(part->usd));
-  }
-  if (report.is_repriced) cells.push_back(cell_format.dollars(sums.repriced));
-}
-
-/// `figure_titles` are in the order of `add_figures`.
-std::vector<Cells> grid_of(const UsageReport& report, const CellFormat& cell_format, Cells figure_titles) {
-  if (!report.is_repriced) figure_titles.pop_back();
-  std::vector<Cells> grid{name_cells(report.request.by, "tenant", "model", "day")};
-  grid[0].insert(grid[0].end(), figure_titles.begin(), figure_titles.end());
-  for (const UsageLine& line : report.lines) {
-    grid.push_back(
-        name_cells(report.request.by, cell_format.name(line.tenant), cell_format.name(line.model), line.day));
-    add_figures(grid.back(), line.sums, report, cell_format);
-  }
-  return grid;
-}
-
-std::string spreadsheet_text(std::string_view name) {
-  std::string cell = text::printable(name);
-  const bool is_risky = cell.find_first_of("=+-@.' 0123456789") == 0;
-  if (is_risky) cell.insert(0, 1, '\'');
-  std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
-  csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
-  return quoted;
+/// `figures` are in the order of `cells_of`.
+std::vector<std::string> titles_of(const ledger::UsageQuery& query, const std::vector<std::string>& figures) {
+  std::vector<std::string> titles = query.by;
+  titles.insert(titles.end(), figures.begin(), query.reprice ? figures.end() : figures.end() - 1);
+  return titles;
 }
 
 }  // namespace
 
-std::string usage_json(const UsageReport& report) {
-  const UsageRequest& request = report.request;
-  json::object asked{{"from", calendar::day_text(request.query.first)},
-                     {"to", calendar::day_text(request.query.last)}};
-  if (request.query.tenant) asked["tenant"] = json_text(*request.query.tenant);
-  if (request.model) asked["model"] = json_text(*request.model);
-  json::object body = json_sums(report.total, report, std::move(asked));
-
-  json::array rows;
-  for (const UsageLine& line : report.lines) {
-    json::object names;
-    if (request.by.tenant) names["tenant"] = json_text(line.tenant);
-    if (request.by.model) names["model"] = json_text(line.model);
-    if (request.by.day) names["day"] = line.day;
-    rows.push_back(json_sums(line.sums, report, std::move(names)));
-  }
-  if (request.by.tenant || request.by.model || request.by.day) body["rows"] = std::move(rows);
-  return json_response(body).body;
+UsageWriter::UsageWriter(ReportFormat format, ledger::UsageQuery query, ledger::UsageReport report,
+                         std::vector<std::string> tags)
+    : format_(format), query_(std::move(query)), report_(std::move(report)), tags_(std::move(tags)) {
+  if (format_ == ReportFormat::csv && query_.by.empty()) report_.lines.push_back({.sums = report_.total});
 }
 
-std::string usage_table(const UsageReport& report) {
-  const std::string span = fmt::format("from {} to {} (UTC)", calendar::day_text(report.request.query.first),
-                                       calendar::day_text(report.request.query.last));
-  if (report.lines.empty()) return fmt::format("No usage {}.\n", span);
-
-  const auto name = [](std::string_view given) { return given.empty() ? "-" : std::string{given}; };
-  const CellFormat cell_format{name, with_commas, rounded_dollars};
-  std::vector<Cells> grid = grid_of(
-      report, cell_format,
-      {"requests", "input", "cached", "cache write", "output", "usd", "estimated", "kept holds", "repriced"});
-  Cells total = name_cells(report.request.by, "", "", "");
-  const std::size_t names = total.size();
-  total[0] = "total";
-  add_figures(total, report.total, report, cell_format);
-  grid.push_back(std::move(total));
-  return fmt::format("Usage {}\n\n{}", span, text::format_table(std::move(grid), names));
+std::string UsageWriter::next_part() {
+  const bool is_first = !std::exchange(has_begun_, true);
+  std::deque<ledger::UsageLine>& lines = report_.lines;
+  if (format_ == ReportFormat::table) {
+    std::string whole = table();
+    lines.clear();
+    return whole;
+  }
+  const bool is_json = format_ == ReportFormat::json;
+  std::string part;
+  if (is_first) part = is_json ? json_head() : csv_head();
+  for (; !lines.empty() && part.size() < report_part_bytes; lines.pop_front()) {
+    if (is_json) {
+      append_json_row(part, lines.front());
+    } else {
+      part += fmt::format("{}\n", fmt::join(cells_of(lines.front(), query_, csv_cells), ","));
+    }
+  }
+  if (is_json && lines.empty()) part += query_.by.empty() ? "}\n" : "]}\n";
+  return part;
 }
 
-std::string usage_csv(const UsageReport& report) {
-  const CellFormat cell_format{spreadsheet_text, [](std::int64_t count) { return std::to_string(count); },
-                               core::format_dollars};
-  std::string csv;
-  for (const Cells& cells :
-       grid_of(report, cell_format,
-               {"requests", "input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens",
-                "usd", "estimated_usd", "kept_holds_usd", "repriced_usd"})) {
-    csv += fmt::format("{}\n", fmt::join(cells, ","));
+std::string UsageWriter::json_head() const {
+  const ledger::Filter& filter = query_.filter;
+  responses::Text out;
+  write_text_member(out << "{", "from", calendar::day_text(filter.first));
+  write_text_member(out, "to", calendar::day_text(filter.last));
+  if (filter.team) write_text_member(out, "team", *filter.team);
+  if (filter.tenant) write_text_member(out, "tenant", *filter.tenant);
+  if (filter.key_id) write_text_member(out, "key", *filter.key_id);
+  if (filter.model) write_text_member(out, "model", *filter.model);
+  out << R"("tags":[)";
+  for (const std::string& tag : tags_) responses::write_string(out << (&tag == tags_.data() ? "" : ","), tag);
+  write_sums(out << "],", report_.total, query_);
+  if (!query_.by.empty()) {
+    const std::size_t next = query_.offset + report_.lines.size();
+    out << fmt::format(R"(,"total_rows":{},"next_offset":{},"rows":[)", report_.line_count,
+                       next < report_.line_count ? std::to_string(next) : "null");
   }
-  return csv;
+  return std::string{out.view()};
+}
+
+void UsageWriter::append_json_row(std::string& out, const ledger::UsageLine& line) const {
+  responses::Text row;
+  row << "{";
+  std::string_view names = line.names;
+  for (const std::string& kind : query_.by) write_text_member(row, kind, text::take_until(names, '\0'));
+  write_sums(row, line.sums, query_);
+  row << (&line == &report_.lines.back() ? "}" : "},");
+  out += row.view();
+}
+
+std::string UsageWriter::csv_head() const {
+  const auto titles =
+      titles_of(query_, {"requests", "input_tokens", "cached_input_tokens", "cache_write_tokens",
+                         "output_tokens", "usd", "estimated_usd", "kept_holds_usd", "repriced_usd"});
+  const bool needs_mark = std::ranges::any_of(report_.lines, is_beyond_ascii, &ledger::UsageLine::names);
+  return fmt::format("{}{}\n", needs_mark ? utf8_mark : "", fmt::join(titles, ","));
+}
+
+std::string UsageWriter::table() const {
+  const std::string span = fmt::format("from {} to {} (UTC)", calendar::day_text(query_.filter.first),
+                                       calendar::day_text(query_.filter.last));
+  if (report_.line_count == 0) return fmt::format("No usage {}.\n", span);
+
+  std::vector<std::vector<std::string>> grid{
+      titles_of(query_, {"requests", "input", "cached", "cache write", "output", "usd", "estimated",
+                         "kept holds", "repriced"})};
+  for (const ledger::UsageLine& line : report_.lines) grid.push_back(cells_of(line, query_, table_cells));
+  std::vector<std::string>& total = grid.emplace_back(cells_of({.sums = report_.total}, query_, table_cells));
+  std::fill_n(total.begin(), query_.by.size(), "");
+  total[0] = report_.lines.size() == report_.line_count ? "total"
+                                                        : fmt::format("total of {} rows", report_.line_count);
+  return fmt::format("Usage {}\n\n{}", span, text::format_table(std::move(grid), query_.by.size()));
 }
 
 }  // namespace penstock::admin

@@ -1,14 +1,36 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "server/admin/usage_report.hpp"
+#include "limits/ledger/usage_report.hpp"
 
 namespace penstock::admin {
 
-std::string usage_json(const UsageReport& report);
-std::string usage_table(const UsageReport& report);
-/// Names that a spreadsheet would take for a formula, a number or a date begin with an apostrophe.
-std::string usage_csv(const UsageReport& report);
+enum class ReportFormat { json, csv, table };
+
+/// Writes a usage report in parts, and lets go of its lines as it does.
+class UsageWriter {
+ public:
+  /// `tags` are the names that the config gives.
+  UsageWriter(ReportFormat format, ledger::UsageQuery query, ledger::UsageReport report,
+              std::vector<std::string> tags);
+
+  /// About 32 KB, but a table comes whole.
+  std::string next_part();
+  bool is_done() const { return has_begun_ && report_.lines.empty(); }
+
+ private:
+  std::string json_head() const;
+  void append_json_row(std::string& out, const ledger::UsageLine& line) const;
+  std::string csv_head() const;
+  std::string table() const;
+
+  ReportFormat format_;
+  ledger::UsageQuery query_;
+  ledger::UsageReport report_;
+  std::vector<std::string> tags_;
+  bool has_begun_ = false;
+};
 
 }  // namespace penstock::admin

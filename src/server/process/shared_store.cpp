@@ -36,20 +36,30 @@ class RedisWorkerStore final : public WorkerStore {
   bool closed_ = false;
 };
 
+template <class Query, class Value>
+Value read_shared(const redis::Options& options, void (ledger::Ledger::*read)(Query, ledger::Reply<Value>),
+                  const Query& query) {
+  net::Loop loop;
+  redis::LoopStore store{loop, std::make_shared<redis::Node>(redis::settings_of(options))};
+  auto found =
+      wait_for<ledger::Result<Value>>(loop, [&](auto reply) { (store.ledger().*read)(query, reply); });
+  if (!found.error.empty()) throw std::runtime_error{"cannot read usage from the store: " + found.error};
+  return std::move(found.value);
+}
+
 }  // namespace
 
 std::unique_ptr<WorkerStore> open_shared_store(net::Loop& loop, const std::shared_ptr<redis::Node>& node) {
   return std::make_unique<RedisWorkerStore>(loop, node);
 }
 
-std::vector<ledger::UsageRow> read_shared_usage(const redis::Options& options,
-                                                const ledger::UsageQuery& query) {
-  net::Loop loop;
-  redis::LoopStore store{loop, std::make_shared<redis::Node>(redis::settings_of(options))};
-  auto rows = wait_for<ledger::Result<std::vector<ledger::UsageRow>>>(
-      loop, [&](auto reply) { store.ledger().usage(query, reply); });
-  if (!rows.error.empty()) throw std::runtime_error{"cannot read usage from the store: " + rows.error};
-  return std::move(rows.value);
+ledger::UsageReport read_shared_usage(const redis::Options& options, const ledger::UsageQuery& query) {
+  return read_shared(options, &ledger::Ledger::usage, query);
+}
+
+std::vector<ledger::CallRecord> read_shared_calls(const redis::Options& options,
+                                                  const ledger::CallQuery& query) {
+  return read_shared(options, &ledger::Ledger::calls, query);
 }
 
 void accept_store_loss(const redis::Options& options) {

@@ -7,9 +7,10 @@ namespace penstock::process {
 
 std::unique_ptr<WorkerStore> open_shared_store(net::Loop& loop, const std::shared_ptr<redis::Node>& node);
 
-/// Throws std::runtime_error if the store does not answer.
-std::vector<ledger::UsageRow> read_shared_usage(const redis::Options& options,
-                                                const ledger::UsageQuery& query);
+// These two throw std::runtime_error if the store does not answer.
+ledger::UsageReport read_shared_usage(const redis::Options& options, const ledger::UsageQuery& query);
+std::vector<ledger::CallRecord> read_shared_calls(const redis::Options& options,
+                                                  const ledger::CallQuery& query);
 /// Tells the nodes that the store's next loss of data is on purpose. Throws as above.
 void accept_store_loss(const redis::Options& options);
 

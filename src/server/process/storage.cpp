@@ -87,9 +87,11 @@ Storage::Storage(const config::Config& config) : Storage(config, Unprepared{}) {
 
 Storage::Storage(const config::Config& config, Unprepared /*tag*/)
     : memory_(config.max_keys),
+      keep_calls_(config.policy->usage.keep_calls),
       data_dir_({.folder = config.data_dir,
                  .max_keys = config.max_keys,
-                 .rules = policy::slowest_durable_rules(*config.policy)},
+                 .rules = policy::slowest_durable_rules(*config.policy),
+                 .keep_calls = [this] { return keep_calls_.load(); }},
                 memory_) {
   // A limit on the size of files then fails a write, as a full disk does, and does not end the process.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -99,6 +101,8 @@ Storage::Storage(const config::Config& config, Unprepared /*tag*/)
 }
 
 void Storage::prepare(const config::Config& config) {
+  keep_calls_ = config.policy->usage.keep_calls;
+  if (node_) node_->keep_calls_for(keep_calls_);
   if (config.store)
     return node_->settings().target.renew_credentials(redis::settings_of(*config.store).target);
   if (config.alerts || writes_to_disk(*config.policy) || (reads_from_disk(config) && data_dir_.exists()))
@@ -145,10 +149,15 @@ void Storage::trim_heap(std::size_t keys) {
 #endif
 }
 
-std::vector<ledger::UsageRow> read_stored_usage(const config::Config& config,
-                                                const ledger::UsageQuery& query) {
+ledger::UsageReport read_stored_usage(const config::Config& config, const ledger::UsageQuery& query) {
   if (config.store) return read_shared_usage(*config.store, query);
   return sqlite::read_usage(config.data_dir, query);
+}
+
+std::vector<ledger::CallRecord> read_stored_calls(const config::Config& config,
+                                                  const ledger::CallQuery& query) {
+  if (config.store) return read_shared_calls(*config.store, query);
+  return sqlite::read_calls(config.data_dir, query);
 }
 
 }  // namespace penstock::process

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "io/net/loop.hpp"
@@ -62,12 +63,14 @@ class Storage {
   engine::MemoryStore memory_;
   engine::MemoryStore::Counts reported_;
   std::size_t peak_keys_ = 0;  ///< Since memory was last given back.
+  std::atomic<core::Micros> keep_calls_;
   store::sqlite::DataDir data_dir_;
   std::shared_ptr<redis::Node> node_;  ///< Null without a shared store.
 };
 
-/// Reads usage from the config's store, beside any server that is using it. Throws std::runtime_error.
-std::vector<ledger::UsageRow> read_stored_usage(const config::Config& config,
-                                                const ledger::UsageQuery& query);
+// These read the config's store, beside any server that is using it. They throw std::runtime_error.
+ledger::UsageReport read_stored_usage(const config::Config& config, const ledger::UsageQuery& query);
+std::vector<ledger::CallRecord> read_stored_calls(const config::Config& config,
+                                                  const ledger::CallQuery& query);
 
 }  // namespace penstock::process

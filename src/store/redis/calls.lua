@@ -18,7 +18,8 @@ end
 
 local function next_row()
   return {
-    tenants = next_key(), key = next_key(), day = next_argument(), tenant = next_argument(), name = next_argument(),
+    tenants = next_key(), key = next_key(), names = next_key(),
+    day = next_argument(), tenant = next_argument(), name = next_argument(),
   }
 end
 
@@ -34,10 +35,52 @@ local function add_usage(row, more)
   call('HSET', row.key, row.name, pack('<dddddd', unpack(sums, 1, 6)))
 end
 
+-- As in ledger/usage.hpp.
+local OTHER, MAX_NAMES, MAX_ROWS = '(other)', 1000, 10000
+
+-- A row's name, with `rename(kind, value)` in place of its model and of each tag's value. The model's kind is ''.
+local function renamed(name, rename)
+  local model, after_model = read('<dc0', name, 18)
+  model = rename('', model)
+  local start = name:sub(1, 17) .. pack('<d', #model) .. model
+  if after_model > #name then return start end
+  local _, _, tags_at = read('<dc0dc0', name, after_model)
+  local tags = read('<dc0', name, tags_at):gsub('([^=\n]+)=([^\n]*)', function(kind, value)
+    return kind .. '=' .. rename(kind, value)
+  end)
+  return start .. name:sub(after_model, tags_at - 1) .. pack('<d', #tags) .. tags
+end
+
+-- The row that a call counts in. Only a tenant's day that is large enough to reach a bound has `names`: a hash with a
+-- field for each `kind=value`, and the count of each kind. It is made again from the rows if it has expired.
+local function bounded_name(row)
+  local rows = call('HLEN', row.key)
+  if rows < MAX_NAMES or call('HEXISTS', row.key, row.name) == 1 then return row.name end
+  local has_room = true
+  local function keep(kind, value)
+    local field = kind .. '=' .. value
+    if value == '' or value == OTHER or call('HEXISTS', row.names, field) == 1 then return value end
+    if not has_room or tonumber(call('HGET', row.names, kind) or 0) >= MAX_NAMES then return OTHER end
+    call('HSET', row.names, field, '')
+    call('HINCRBY', row.names, kind, 1)
+    return value
+  end
+  if call('EXISTS', row.names) == 0 then
+    for _, name in ipairs(call('HKEYS', row.key)) do renamed(name, keep) end
+    call('HSETNX', row.names, '', 0)
+    call('EXPIRE', row.names, 2 * 86400)
+  end
+  has_room = rows < MAX_ROWS
+  local name = renamed(row.name, keep)
+  if has_room or call('HEXISTS', row.key, name) == 1 then return name end
+  return renamed(name, function(_, value) return value == '' and value or OTHER end)
+end
+
 -- Reads a finished call and, if it `is_new`, adds it to the usage and keeps its record.
 local function book(id, is_new)
   local row, sums, record = next_row(), next_argument(), next_argument()
   if not is_new then return end
+  row.name = bounded_name(row)
   add_usage(row, sums)
   call('XADD', FINISHED, 'MAXLEN', '~', '100000', '*', id, record)
 end

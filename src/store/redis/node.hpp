@@ -66,6 +66,10 @@ class Node {
   bool must_undo_loss();
   std::uint64_t rollbacks() const { return rollbacks_; }
 
+  void keep_calls_for(core::Micros span) { keep_calls_ = span; }
+  /// `core::never` unless it has been set, so that a program that only reads deletes nothing.
+  core::Micros keep_calls() const { return keep_calls_; }
+
   void note_lost_usage() { has_lost_usage_ = true; }
   /// Whether some usage is neither in the store nor on disk, and never will be.
   bool has_lost_usage() const { return has_lost_usage_; }
@@ -87,6 +91,7 @@ class Node {
   const std::filesystem::path spools_;
   std::atomic<int> loops_;
   std::atomic<bool> has_lost_usage_;
+  std::atomic<core::Micros> keep_calls_{core::never};
 
   mutable std::mutex mutex_;
   std::string problem_;

@@ -175,7 +175,8 @@ CallsJob::CallsJob(const LedgerKeys& names, std::vector<std::string> arguments)
 
 void CallsJob::add_row(const ledger::UsageRow& row) {
   const std::string tenants = names_(usage_of_day(row.day));
-  keys_.insert(keys_.end(), {tenants, tenants + ":" + row.usage.tenant});
+  keys_.insert(keys_.end(),
+               {tenants, tenants + ":" + row.usage.tenant, tenants + "-names:" + row.usage.tenant});
   arguments_.insert(arguments_.end(), {std::to_string(row.day.time_since_epoch().count()), row.usage.tenant,
                                        pack_row_name(row)});
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "store/redis/call_scan.hpp"
 #include "store/redis/usage_scan.hpp"
 
 namespace penstock::redis {
@@ -15,37 +16,20 @@ constexpr std::size_t calls_tidied_at_once = 256;
 
 }  // namespace
 
-void SharedLedger::usage(ledger::UsageQuery query, Reply<std::vector<ledger::UsageRow>> reply) {
-  using Rows = std::vector<ledger::UsageRow>;
-  orphans(false, unless_error<Calls>(reply, [this, query, reply](Calls calls) {
-            scan_usage(
-                link_, query, unless_error<Rows>(reply, [query, reply, calls = std::move(calls)](Rows rows) {
-                  for (const auto& [id, call] : calls) {
-                    if (ledger::UsageRow row = ledger::row_of(call.held_at, call.usage); matches(query, row))
-                      rows.push_back(std::move(row));
-                  }
-                  reply({std::move(rows)});
-                }));
+void SharedLedger::usage(ledger::UsageQuery query, Reply<ledger::UsageReport> reply) {
+  orphans(false, unless_error<Calls>(reply, [this, query, reply](const Calls& orphaned) {
+            std::vector<ledger::UsageRow> rows;
+            for (const auto& [id, call] : orphaned) rows.push_back(ledger::row_of(call.held_at, call.usage));
+            scan_usage(link_, query, std::move(rows), reply);
           }));
 }
 
-void SharedLedger::recent_calls(std::size_t count, Reply<std::vector<ledger::CallRecord>> reply) {
-  const auto merge = [count, reply](const Calls& orphaned, const resp::Reply& finished) {
-    std::vector<ledger::CallRecord> calls;
-    for (const auto& [id, call] : orphaned) calls.push_back({id, call.held_at, call.usage});
-    for (const resp::Reply& entry : finished.elements) {
-      calls.push_back(unpack_call_record(entry[1][1].text));
-      calls.back().id = entry[1][0].text;
-    }
-    std::ranges::sort(calls, std::greater{}, &ledger::CallRecord::admitted_at);
-    calls.resize(std::min(calls.size(), count));
-    reply({std::move(calls)});
-  };
-  orphans(false, unless_error<Calls>(reply, [this, count, reply, merge](const Calls& orphaned) {
-            link_.ask(
-                resp::command({"XREVRANGE", keys_("finished"), "+", "-", "COUNT", std::to_string(count)}),
-                unless_failed(reply,
-                              [merge, orphaned](const resp::Reply& finished) { merge(orphaned, finished); }));
+void SharedLedger::calls(ledger::CallQuery query, Reply<std::vector<ledger::CallRecord>> reply) {
+  orphans(false, unless_error<Calls>(reply, [this, query, reply](const Calls& orphaned) {
+            ledger::CallPicker picker{query};
+            for (const auto& [id, call] : orphaned)
+              picker.add({id, call.held_at, call.usage, call.held_at.count()});
+            scan_calls(link_, std::move(picker), reply);
           }));
 }
 
@@ -62,7 +46,17 @@ void SharedLedger::put_back(std::vector<ledger::Record> records, Reply<bool> rep
   records_.put_back(records, reply);
 }
 
+void SharedLedger::forget_old_calls() {
+  const Micros now = link_.store_time(KeyLayout::ledger_slot());
+  const Micros kept_for = link_.node().keep_calls();
+  if (kept_for >= now) return;
+  const auto oldest = std::chrono::floor<std::chrono::milliseconds>(now - kept_for);
+  link_.ask(resp::command({"XTRIM", keys_("finished"), "MINID", std::to_string(oldest.count())}),
+            [](const resp::Reply& /*reply*/) {});
+}
+
 void SharedLedger::orphaned_holds(Reply<std::vector<ledger::OrphanedHold>> reply) {
+  forget_old_calls();
   orphans(true, unless_error<Calls>(reply, [reply](const Calls& calls) {
             std::vector<ledger::OrphanedHold> holds;
             for (const auto& [id, call] : calls) holds.push_back({id, call.held_at, call.usage});

@@ -24,8 +24,8 @@ class SharedLedger final : public ledger::Ledger {
 
   SharedRecords& records() { return records_; }
 
-  void usage(ledger::UsageQuery query, ledger::Reply<std::vector<ledger::UsageRow>> reply) override;
-  void recent_calls(std::size_t count, ledger::Reply<std::vector<ledger::CallRecord>> reply) override;
+  void usage(ledger::UsageQuery query, ledger::Reply<ledger::UsageReport> reply) override;
+  void calls(ledger::CallQuery query, ledger::Reply<std::vector<ledger::CallRecord>> reply) override;
   void records_after(ledger::Cursor cursor, ledger::Reply<ledger::RecordPage> reply) override;
   void change_records(ledger::Cursor cursor, std::vector<ledger::RecordChange> changes,
                       ledger::Durability durability, ledger::Reply<ledger::ChangeResult> reply) override;
@@ -43,6 +43,8 @@ class SharedLedger final : public ledger::Ledger {
                     const ledger::Reply<Calls>& reply);
   /// Moves calls that are too old to be released into the usage, and replies with the others.
   void retire_oldest(Calls calls, const ledger::Reply<Calls>& reply);
+  /// Part of listing the orphans, which one node of the fleet does every `hold_ttl`.
+  void forget_old_calls();
   void finish_settlements(const std::string& id, const std::string& entry);
   /// Sends the operations in order. Each applies once, so a try that fails halfway can be repeated.
   void send_all(std::vector<KeyOperation> operations, const ledger::Reply<bool>& reply);

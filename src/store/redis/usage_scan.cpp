@@ -1,6 +1,7 @@
 #include "store/redis/usage_scan.hpp"
 
 #include <memory>
+#include <optional>
 
 #include "store/redis/records.hpp"
 #include "store/redis/scan.hpp"
@@ -13,18 +14,20 @@ constexpr int most_tries_during_a_move = 50;
 
 class UsageScan : public std::enable_shared_from_this<UsageScan> {
  public:
-  UsageScan(Link& link, ledger::UsageQuery query, ledger::Reply<std::vector<ledger::UsageRow>> reply)
+  UsageScan(Link& link, ledger::UsageQuery query, std::vector<ledger::UsageRow> orphans,
+            ledger::Reply<ledger::UsageReport> reply)
       : link_(link),
         keys_(link.node().settings().prefix),
         query_(std::move(query)),
+        orphans_(std::move(orphans)),
         reply_(std::move(reply)) {}
 
   /// Runs before the rows are read and, if some are in format 1, after. Rows that moved in between may have
   /// been read twice or not at all, so it then starts again.
   void list_days() {
     const CallsJob job{keys_,
-                       {"days", std::to_string(query_.first.time_since_epoch().count()),
-                        std::to_string(query_.last.time_since_epoch().count())}};
+                       {"days", std::to_string(query_.filter.first.time_since_epoch().count()),
+                        std::to_string(query_.filter.last.time_since_epoch().count())}};
     link_.ask(
         KeyLayout::ledger_slot(), &CallsJob::script(), job.command(),
         unless_failed(reply_, [self = shared_from_this()](const resp::Reply& days) { self->on_days(days); }));
@@ -32,12 +35,13 @@ class UsageScan : public std::enable_shared_from_this<UsageScan> {
 
  private:
   void on_days(const resp::Reply& days) {
-    if (tries_ > 0 && days[0].integer == moved_) return reply_({std::move(rows_)});
+    if (tries_ > 0 && days[0].integer == moved_) return reply_({summer_->finish()});
     if (++tries_ > most_tries_during_a_move)
       return reply_({.error = "its usage is being moved to a new format; try again soon"});
     moved_ = days[0].integer;
     has_format_1_ = days[1].integer > 0;
-    rows_.clear();
+    summer_.emplace(query_);
+    for (const ledger::UsageRow& row : orphans_) summer_->add_if_wanted(row);
     for (const resp::Reply& day : days[2].elements) unread_sets_.push_back(keys_("usage:" + day.text));
     if (has_format_1_) unread_sets_.push_back(keys_.in_format_1("usage"));
     read_more();
@@ -45,9 +49,11 @@ class UsageScan : public std::enable_shared_from_this<UsageScan> {
 
   void read_more() {
     if (!error_.empty()) return reply_({.error = error_});
-    while (query_.tenant && !unread_sets_.empty()) unread_tenants_.emplace_back(take_set(), *query_.tenant);
+    if (summer_->is_too_large()) return reply_({summer_->finish()});
+    while (query_.filter.tenant && !unread_sets_.empty())
+      unread_tenants_.emplace_back(take_set(), *query_.filter.tenant);
     if (!unread_tenants_.empty()) return read_tenants();
-    if (unread_sets_.empty()) return has_format_1_ ? list_days() : reply_({std::move(rows_)});
+    if (unread_sets_.empty()) return has_format_1_ ? list_days() : reply_({summer_->finish()});
     const std::string set = take_set();
     scan_set(link_, set,
              unless_error<Entries>(reply_, [self = shared_from_this(), set](const Entries& tenants) {
@@ -74,20 +80,18 @@ class UsageScan : public std::enable_shared_from_this<UsageScan> {
 
   void on_rows(const std::string& tenant, const ledger::Result<Entries>& rows) {
     if (!rows.error.empty()) error_ = rows.error;
-    for (const auto& [name, sums] : rows.value) {
-      if (ledger::UsageRow row = unpack_row(tenant, name, sums); matches(query_, row))
-        rows_.push_back(std::move(row));
-    }
+    for (const auto& [name, sums] : rows.value) summer_->add_if_wanted(unpack_row(tenant, name, sums));
     if (--awaited_ == 0) read_more();
   }
 
   Link& link_;
   LedgerKeys keys_;
   ledger::UsageQuery query_;
-  ledger::Reply<std::vector<ledger::UsageRow>> reply_;
+  std::vector<ledger::UsageRow> orphans_;
+  ledger::Reply<ledger::UsageReport> reply_;
   std::vector<std::string> unread_sets_;
   std::vector<std::pair<std::string, std::string>> unread_tenants_;  ///< Each after the key of its set.
-  std::vector<ledger::UsageRow> rows_;
+  std::optional<ledger::UsageSummer> summer_;
   std::size_t awaited_ = 0;
   std::string error_;
   bool has_format_1_ = false;
@@ -97,13 +101,9 @@ class UsageScan : public std::enable_shared_from_this<UsageScan> {
 
 }  // namespace
 
-bool matches(const ledger::UsageQuery& query, const ledger::UsageRow& row) {
-  return row.day >= query.first && row.day <= query.last &&
-         (!query.tenant || *query.tenant == row.usage.tenant);
-}
-
-void scan_usage(Link& link, ledger::UsageQuery query, ledger::Reply<std::vector<ledger::UsageRow>> reply) {
-  std::make_shared<UsageScan>(link, std::move(query), std::move(reply))->list_days();
+void scan_usage(Link& link, ledger::UsageQuery query, std::vector<ledger::UsageRow> orphans,
+                ledger::Reply<ledger::UsageReport> reply) {
+  std::make_shared<UsageScan>(link, std::move(query), std::move(orphans), std::move(reply))->list_days();
 }
 
 }  // namespace penstock::redis

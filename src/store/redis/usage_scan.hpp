@@ -5,9 +5,9 @@
 
 namespace penstock::redis {
 
-bool matches(const ledger::UsageQuery& query, const ledger::UsageRow& row);
-
-/// Reads the rows of the days asked for, and any that are still in format 1. It leaves out orphaned holds.
-void scan_usage(Link& link, ledger::UsageQuery query, ledger::Reply<std::vector<ledger::UsageRow>> reply);
+/// Sums the rows of the days asked for, and any that are still in format 1, as they arrive.
+/// `orphans` are the rows of the orphaned holds.
+void scan_usage(Link& link, ledger::UsageQuery query, std::vector<ledger::UsageRow> orphans,
+                ledger::Reply<ledger::UsageReport> reply);
 
 }  // namespace penstock::redis

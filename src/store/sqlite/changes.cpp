@@ -1,12 +1,15 @@
 #include "store/sqlite/changes.hpp"
 
+#include <cstdlib>
+#include <memory_resource>
+
 namespace penstock::store::sqlite {
 namespace {
 
 /// Reached only while the database cannot be written. Past it, only tenants' keys are added.
 constexpr std::size_t max_unwritten_keys = 1'000'000;
 /// Likewise. Past it, calls count in the usage but get no record.
-constexpr std::size_t max_unwritten_calls = 500'000;
+constexpr std::size_t max_unwritten_call_bytes = std::size_t{200} << 20;
 
 template <std::size_t size>
 void assign_numbers(std::string& name, const std::array<std::int64_t, size>& numbers) {
@@ -15,7 +18,14 @@ void assign_numbers(std::string& name, const std::array<std::int64_t, size>& num
 
 }  // namespace
 
+bool takes_call_out(const engine::Usage& usage) {
+  return usage.requests < 0 || usage.input_tokens < 0 || usage.usd < core::Money{};
+}
+
 void Changes::add(std::string_view records) {
+  // A call that begins and ends within these records is never copied to `opened`.
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<std::int64_t, std::string_view> begun{&arena};
   Record record;
   engine::Usage usage;
   while (!records.empty()) {
@@ -23,13 +33,14 @@ void Changes::add(std::string_view records) {
     for (const RecordedKey& key : record.keys) add_key(record.event, key);
     if (record.hold == 0) continue;
     if (record.event == Event::admitted) {
-      opened.emplace(record.hold, bytes);
+      begun.emplace(record.hold, bytes);
     } else {
-      if (opened.erase(record.hold) == 0) closed.push_back(record.hold);
+      if (begun.erase(record.hold) == 0 && opened.erase(record.hold) == 0) closed.push_back(record.hold);
       if (record.event == Event::orphaned) orphaned.emplace(record.hold, bytes);
-      add_call(record.hold, record.admitted_at, usage);
+      add_call(bytes, record.admitted_at, usage);
     }
   }
+  for (const auto& [hold, bytes] : begun) opened.emplace(hold, bytes);
 }
 
 void Changes::add_key(Event event, const RecordedKey& recorded) {
@@ -49,20 +60,17 @@ void Changes::add_key(Event event, const RecordedKey& recorded) {
   }
 }
 
-void Changes::add_call(std::int64_t id, Micros admitted_at, const engine::Usage& usage) {
+void Changes::add_call(std::string_view record, Micros admitted_at, const engine::Usage& usage) {
   if (ledger::is_nothing(usage)) return;
-  if (usage.requests < 0 || usage.input_tokens < 0 || usage.usd < core::Money{}) {
-    calls[id].reset();
-  } else if (calls.size() < max_unwritten_calls) {
-    calls[id] = {.admitted_at = admitted_at, .usage = usage};
-  }
-  ledger::UsageRow row = ledger::row_of(admitted_at, usage);
-  assign_numbers<7>(name_, {row.day.time_since_epoch().count(), row.prompt_band,
+  if (calls.size() < max_unwritten_call_bytes || takes_call_out(usage)) calls += record;
+  assign_numbers<7>(name_, {ledger::day_of(admitted_at).time_since_epoch().count(),
+                            ledger::prompt_band(std::abs(usage.input_tokens)),
                             static_cast<std::int64_t>(usage.basis), std::ssize(usage.tenant),
                             std::ssize(usage.model), std::ssize(usage.team), std::ssize(usage.key_id)});
   name_.append(usage.tenant).append(usage.model).append(usage.team).append(usage.key_id).append(usage.tags);
-  const auto [place, is_new] = rows.try_emplace(name_, std::move(row));
-  if (!is_new) ledger::add(place->second.usage, usage);
+  if (const auto place = rows.find(name_); place != rows.end())
+    return ledger::add(place->second.usage, usage);
+  rows.emplace(name_, ledger::row_of(admitted_at, usage));
 }
 
 void Changes::clear() {

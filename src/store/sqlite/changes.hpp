@@ -1,12 +1,14 @@
 #pragma once
 
-#include <optional>
 #include <unordered_map>
 
 #include "limits/ledger/ledger.hpp"
 #include "store/sqlite/record.hpp"
 
 namespace penstock::store::sqlite {
+
+/// Whether these are the negated figures of a released hold.
+bool takes_call_out(const engine::Usage& usage);
 
 /// The net effect of a run of records, so that a row is written once however often it changed.
 class Changes {
@@ -20,8 +22,8 @@ class Changes {
 
   /// Takes in records as `write_record` left them.
   void add(std::string_view records);
-  /// Negative figures take the call out of the usage.
-  void add_call(std::int64_t id, Micros admitted_at, const engine::Usage& usage);
+  /// `record` is the one that `usage` was read from. Negative figures take the call out of the usage.
+  void add_call(std::string_view record, Micros admitted_at, const engine::Usage& usage);
   bool empty() const {
     return keys.empty() && rows.empty() && opened.empty() && closed.empty() && orphaned.empty();
   }
@@ -29,8 +31,7 @@ class Changes {
 
   std::unordered_map<std::string, Key> keys;
   std::unordered_map<std::string, ledger::UsageRow> rows;
-  /// The record of each call that is new in `rows`, or none if it was taken out.
-  std::unordered_map<std::int64_t, std::optional<ledger::CallRecord>> calls;
+  std::string calls;  ///< The record of each call that `rows` count or take out, end to end.
   std::unordered_map<std::int64_t, std::string> opened;    ///< The record of each hold still open.
   std::vector<std::int64_t> closed;                        ///< Holds that an earlier run opened.
   std::unordered_map<std::int64_t, std::string> orphaned;  ///< The record of each new orphaned hold.

@@ -17,7 +17,10 @@ std::filesystem::path after_recovery(const std::filesystem::path& folder) {
   if (!std::filesystem::exists(database_file(folder)))
     throw std::runtime_error{fmt::format("{} holds no data", folder.string())};
   engine::MemoryStore memory{engine::default_max_keys};
-  DatabaseWriter writer{{.folder = folder, .max_keys = std::numeric_limits<std::int64_t>::max()}, memory};
+  DatabaseWriter writer{{.folder = folder,
+                         .max_keys = std::numeric_limits<std::int64_t>::max(),
+                         .keep_calls = [] { return core::never; }},
+                        memory};
   if (const std::string problem = writer.close(); !problem.empty()) throw std::runtime_error{problem};
   return folder;
 }

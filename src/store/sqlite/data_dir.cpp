@@ -11,6 +11,25 @@ namespace {
 
 constexpr std::chrono::seconds reopen_interval{5};
 
+/// Calls `read` with the tables, and with what is in the journal and not yet in them.
+template <class Read>
+void read_with_journal(const std::filesystem::path& folder, Read read) {
+  if (!std::filesystem::exists(database_file(folder))) {
+    throw std::runtime_error{fmt::format("no usage has been recorded in {}", folder.string())};
+  }
+  Tables tables{folder, Database::Access::read};
+  // The journal is read first. If a running server deletes a part meanwhile, that part is already in the
+  // tables.
+  std::map<std::int64_t, JournalText> parts;
+  for (const auto& [part, file] : journal_files(folder)) parts.emplace(part, read_journal(file));
+  tables.transact([&] {
+    parts.erase(parts.begin(), parts.upper_bound(tables.journal_part()));
+    Changes unwritten;
+    for (const auto& [part, text] : parts) unwritten.add(text.records);
+    read(tables, unwritten);
+  });
+}
+
 }  // namespace
 
 bool DataDir::exists() const {
@@ -69,30 +88,22 @@ ledger::Health DataDir::health() const {
   return {problem_.empty() ? "memory" : "sqlite", problem_};
 }
 
-std::vector<ledger::UsageRow> read_usage(const std::filesystem::path& folder,
-                                         const ledger::UsageQuery& query) {
-  if (!std::filesystem::exists(database_file(folder))) {
-    throw std::runtime_error{fmt::format("no usage has been recorded in {}", folder.string())};
-  }
-  Tables tables{folder, Database::Access::read};
-  // The journal is read first. If a running server deletes a part meanwhile, that part is already in the
-  // tables.
-  std::map<std::int64_t, JournalText> parts;
-  for (const auto& [part, file] : journal_files(folder)) parts.emplace(part, read_journal(file));
-
-  std::vector<ledger::UsageRow> rows;
-  tables.transact([&] {
-    parts.erase(parts.begin(), parts.upper_bound(tables.journal_part()));
-    rows = tables.usage(query);
+ledger::UsageReport read_usage(const std::filesystem::path& folder, const ledger::UsageQuery& query) {
+  ledger::UsageSummer summer{query};
+  read_with_journal(folder, [&](Tables& tables, const Changes& unwritten) {
+    tables.usage().sum(query, summer);
+    for (const auto& [name, row] : unwritten.rows) summer.add_if_wanted(row);
   });
-  Changes changes;
-  for (const auto& [part, text] : parts) changes.add(text.records);
-  for (const auto& [name, row] : changes.rows) {
-    const bool is_wanted = row.day >= query.first && row.day <= query.last &&
-                           (!query.tenant || *query.tenant == row.usage.tenant);
-    if (is_wanted) rows.push_back(row);
-  }
-  return rows;
+  return summer.finish();
+}
+
+std::vector<ledger::CallRecord> read_calls(const std::filesystem::path& folder,
+                                           const ledger::CallQuery& query) {
+  std::vector<ledger::CallRecord> calls;
+  read_with_journal(folder, [&](Tables& tables, const Changes& unwritten) {
+    calls = tables.calls().find(query, unwritten.calls);
+  });
+  return calls;
 }
 
 std::vector<ledger::Record> read_records(const std::filesystem::path& folder) {

@@ -47,11 +47,12 @@ class DataDir {
   Micros next_try_ = Micros::min();
 };
 
-/// Reads usage from a folder without changing it, whether its server is running, stopped or dead.
-/// Throws std::runtime_error with the cause.
-std::vector<ledger::UsageRow> read_usage(const std::filesystem::path& folder,
-                                         const ledger::UsageQuery& query);
-/// The same for the run-time records. None if the folder has never been used.
+// These read a folder without changing it, whether its server is running, stopped or dead.
+// They throw std::runtime_error with the cause.
+ledger::UsageReport read_usage(const std::filesystem::path& folder, const ledger::UsageQuery& query);
+std::vector<ledger::CallRecord> read_calls(const std::filesystem::path& folder,
+                                           const ledger::CallQuery& query);
+/// None if the folder has never been used.
 std::vector<ledger::Record> read_records(const std::filesystem::path& folder);
 
 }  // namespace penstock::store::sqlite

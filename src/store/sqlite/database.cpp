@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "limits/ledger/usage.hpp"
+
 namespace penstock::store::sqlite {
 namespace {
 
@@ -14,6 +16,17 @@ constexpr int busy_timeout_ms = 2000;
 /// SQLite takes a null pointer for NULL, even with a size of zero.
 const char* never_null(std::string_view text) {
   return text.empty() ? "" : text.data();
+}
+
+void add_to_capped_sum(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+  auto* const sum = static_cast<std::int64_t*>(sqlite3_aggregate_context(context, sizeof(std::int64_t)));
+  if (sum == nullptr) return sqlite3_result_error_nomem(context);
+  *sum = ledger::capped_sum(*sum, sqlite3_value_int64(*values));
+}
+
+void end_capped_sum(sqlite3_context* context) {
+  const auto* const sum = static_cast<std::int64_t*>(sqlite3_aggregate_context(context, 0));
+  sqlite3_result_int64(context, sum != nullptr ? *sum : 0);
 }
 
 }  // namespace
@@ -37,6 +50,21 @@ std::int64_t Database::number(const char* sql) {
   Statement statement{*this, sql};
   if (!statement.step()) fail_damaged();
   return statement.number(0);
+}
+
+std::int64_t Database::changed_rows() const {
+  return sqlite3_changes(handle_.get());
+}
+
+void Database::stop_when(std::atomic<bool>& flag) {
+  constexpr int steps_between_looks = 100'000;
+  const auto is_set = [](void* given) { return static_cast<std::atomic<bool>*>(given)->load() ? 1 : 0; };
+  sqlite3_progress_handler(handle_.get(), steps_between_looks, is_set, &flag);
+}
+
+void Database::define_capped_sum() {
+  check(sqlite3_create_function(handle_.get(), "capped_sum", 1, SQLITE_UTF8, nullptr, nullptr,
+                                add_to_capped_sum, end_capped_sum));
 }
 
 void Database::fail(std::string_view cause) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -26,6 +27,13 @@ class Database {
   void execute(const char* sql);
   /// The first column of the first row.
   std::int64_t number(const char* sql);
+
+  /// How many rows the last statement changed.
+  std::int64_t changed_rows() const;
+  /// Makes any statement fail soon after `flag`, which outlives this, is set.
+  void stop_when(std::atomic<bool>& flag);
+  /// Adds `capped_sum(x)`, which is `sum(x)` but never fails by overflowing.
+  void define_capped_sum();
 
   /// Runs `work` as one transaction, which is undone if it throws.
   template <class Work>
@@ -65,6 +73,8 @@ class Statement {
     (bind(++index, values), ...);
     return *this;
   }
+  /// Sets one parameter, after `with`. The first is number 1.
+  void bind(int index, std::string_view text);
   /// Runs to the next row; false at the end.
   bool step();
 
@@ -75,7 +85,6 @@ class Statement {
  private:
   void reset();
   void bind(int index, std::int64_t number);
-  void bind(int index, std::string_view text);
   void bind(int index, Blob blob);
 
   Database& database_;

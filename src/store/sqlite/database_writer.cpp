@@ -75,6 +75,7 @@ void DatabaseWriter::recover() {
     part = number;
   }
   std::size_t orphans = 0;
+  tables_.keep_calls_for(options_.keep_calls());
   tables_.transact([&] {
     tables_.write(changes_, part);
     changes_.clear();
@@ -83,6 +84,7 @@ void DatabaseWriter::recover() {
     tables_.write(changes_, ++part);
     tables_.extend_expiry(tables_.slowdowns(options_.rules));
     tables_.sweep(restored_at_.wall, options_.max_keys);
+    has_old_calls_ = tables_.forget_old_calls(restored_at_.wall);
   });
   changes_.clear();
   for (const auto& [number, file] : files) fs::remove(file);
@@ -235,6 +237,7 @@ std::string DatabaseWriter::checkpoint() {
 }
 
 void DatabaseWriter::write_changes() {
+  tables_.keep_calls_for(options_.keep_calls());
   if (last_part_ > written_part_) {
     tables_.transact([this] { tables_.write(changes_, last_part_); });
     changes_.clear();
@@ -245,10 +248,13 @@ void DatabaseWriter::write_changes() {
       if (part <= written_part_) fs::remove(file);
     }
   }
-  if (const Instant now = options_.clock(); now.steady >= next_sweep_) {
+  const Instant now = options_.clock();
+  if (now.steady >= next_sweep_) {
     next_sweep_ = now.steady + sweep_interval;
     tables_.sweep(now.wall, options_.max_keys);
+    has_old_calls_ = true;
   }
+  if (has_old_calls_) has_old_calls_ = tables_.forget_old_calls(now.wall);
 }
 
 void DatabaseWriter::report(const std::string& problem) {

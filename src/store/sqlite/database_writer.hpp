@@ -10,6 +10,7 @@
 #include "limits/engine/system_clock.hpp"
 #include "store/journal/journal.hpp"
 #include "store/sqlite/folder_lock.hpp"
+#include "store/sqlite/report_thread.hpp"
 #include "store/sqlite/tables.hpp"
 
 namespace penstock::store::sqlite {
@@ -22,6 +23,8 @@ struct Options {
   std::chrono::milliseconds interval{500};
   /// Keys that were stored under faster rules than these are kept for as long as these need.
   engine::RulesByAllowance rules{};
+  /// How long a call's record is kept. It is called on the writer's thread.
+  std::function<Micros()> keep_calls = [] { return ledger::default_keep_calls; };
   /// The folder was closed a moment ago for an upgrade. Its keys are in memory already, and its open holds
   /// are those of calls that are still running.
   bool resumes = false;
@@ -59,6 +62,7 @@ class DatabaseWriter {
   /// Delays the expiry, in the database, of keys whose limits have been slowed.
   void extend_expiry(const engine::DurationsByAllowance& spans);
 
+  ReportThread& reports() { return reports_; }
   void submit(Job job);
   // For jobs only. These throw on failure.
   Tables& tables() {
@@ -85,7 +89,8 @@ class DatabaseWriter {
   Tables tables_;
   Instant restored_at_;
   Micros next_sweep_{};
-  Changes changes_;  ///< Taken from the journal, and not yet in the database.
+  bool has_old_calls_ = false;  ///< The last sweep left some to delete.
+  Changes changes_;             ///< Taken from the journal, and not yet in the database.
   std::string spare_records_;
   bool journal_has_gap_ = false;   ///< Some of `changes_` are in no journal file.
   std::int64_t last_part_ = 0;     ///< The last part taken from the journal.
@@ -106,6 +111,7 @@ class DatabaseWriter {
   std::vector<Job> jobs_;
   bool stopping_ = false;
   check::OwnerThread job_thread_;
+  ReportThread reports_{database_file(options_.folder)};
   std::thread thread_;
 };
 

@@ -15,7 +15,7 @@ Ledger::~Ledger() {
 }
 
 template <class Value, class Work>
-void Ledger::ask(ledger::Reply<Value> reply, Work work) {
+void Ledger::ask(ledger::Reply<Value> reply, Work work, RunsOn runs_on) {
   owner_.verify();
   DatabaseWriter* const writer = data_.writer();
   if (writer == nullptr) return reply({.error = std::string{data_.why_given_up()}});
@@ -30,26 +30,36 @@ void Ledger::ask(ledger::Reply<Value> reply, Work work) {
     replies_.erase(place);
     due();
   };
-  writer->submit(
-      [writer, result, work = std::move(work), deliver, mailbox = mailbox_](const std::string& problem) {
-        try {
-          result->error = problem;
-          if (problem.empty()) result->value = work(*writer);
-        } catch (const std::exception& error) {
-          result->error = error.what();
-        }
-        const std::lock_guard lock{mailbox->mutex};
-        if (mailbox->post) mailbox->post(deliver);
-      });
+  DatabaseWriter::Job job = [writer, result, work = std::move(work), deliver,
+                             mailbox = mailbox_](const std::string& problem) {
+    try {
+      result->error = problem;
+      if (problem.empty()) result->value = work(*writer);
+    } catch (const std::exception& error) {
+      result->error = error.what();
+    }
+    const std::lock_guard lock{mailbox->mutex};
+    if (mailbox->post) mailbox->post(deliver);
+  };
+  if (runs_on == RunsOn::writer_thread) return writer->submit(std::move(job));
+  // A report passes the writer first, which puts every call that has ended in the database.
+  writer->submit([writer, job = std::move(job)](const std::string& problem) {
+    writer->reports().submit([job, problem] { job(problem); });
+  });
 }
 
-void Ledger::usage(ledger::UsageQuery query, ledger::Reply<std::vector<ledger::UsageRow>> reply) {
-  ask(std::move(reply),
-      [query = std::move(query)](DatabaseWriter& writer) { return writer.tables().usage(query); });
+void Ledger::usage(ledger::UsageQuery query, ledger::Reply<ledger::UsageReport> reply) {
+  ask(
+      std::move(reply),
+      [query = std::move(query)](DatabaseWriter& writer) { return writer.reports().usage(query); },
+      RunsOn::report_thread);
 }
 
-void Ledger::recent_calls(std::size_t count, ledger::Reply<std::vector<ledger::CallRecord>> reply) {
-  ask(std::move(reply), [count](DatabaseWriter& writer) { return writer.tables().recent_calls(count); });
+void Ledger::calls(ledger::CallQuery query, ledger::Reply<std::vector<ledger::CallRecord>> reply) {
+  ask(
+      std::move(reply),
+      [query = std::move(query)](DatabaseWriter& writer) { return writer.reports().calls(query); },
+      RunsOn::report_thread);
 }
 
 void Ledger::records_after(ledger::Cursor cursor, ledger::Reply<ledger::RecordPage> reply) {

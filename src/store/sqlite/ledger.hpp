@@ -8,8 +8,8 @@
 
 namespace penstock::store::sqlite {
 
-/// One thread's view of the data folder's ledger. The work is done on the writer's thread. A folder that is
-/// not open reads as empty, and is opened by the first change.
+/// One thread's view of the data folder's ledger. The work is done on the writer's thread, or on that for
+/// reports. A folder that is not open reads as empty, and is opened by the first change.
 class Ledger final : public ledger::Ledger {
  public:
   /// Runs a task on this ledger's thread. It is called from another.
@@ -18,8 +18,8 @@ class Ledger final : public ledger::Ledger {
   Ledger(DataDir& data, Post post);
   ~Ledger() override;
 
-  void usage(ledger::UsageQuery query, ledger::Reply<std::vector<ledger::UsageRow>> reply) override;
-  void recent_calls(std::size_t count, ledger::Reply<std::vector<ledger::CallRecord>> reply) override;
+  void usage(ledger::UsageQuery query, ledger::Reply<ledger::UsageReport> reply) override;
+  void calls(ledger::CallQuery query, ledger::Reply<std::vector<ledger::CallRecord>> reply) override;
   void records_after(ledger::Cursor cursor, ledger::Reply<ledger::RecordPage> reply) override;
   void change_records(ledger::Cursor cursor, std::vector<ledger::RecordChange> changes,
                       ledger::Durability durability, ledger::Reply<ledger::ChangeResult> reply) override;
@@ -35,8 +35,10 @@ class Ledger final : public ledger::Ledger {
     Post post;  ///< Empty once the ledger is gone.
   };
 
+  enum class RunsOn { writer_thread, report_thread };
+
   template <class Value, class Work>
-  void ask(ledger::Reply<Value> reply, Work work);
+  void ask(ledger::Reply<Value> reply, Work work, RunsOn runs_on = RunsOn::writer_thread);
 
   check::OwnerThread owner_;
   DataDir& data_;

@@ -121,7 +121,12 @@ void write_record(const Record& record, const engine::Usage* usage, std::string&
 std::string_view read_record(std::string_view& bytes, Record& record, engine::Usage& usage) {
   const std::string_view start = bytes;
   Decoder decoder{codec::Reader{bytes}};
-  usage = {};
+  // Emptied one by one, so that a run of records reuses their memory.
+  for (std::string* text :
+       {&usage.team, &usage.key_id, &usage.tags, &usage.request_id, &usage.provider_request_id})
+    text->clear();
+  usage.status = 0;
+  usage.duration = {};
   visit_fields(decoder, record, &usage);
   if (decoder.reader.ran_out()) throw std::runtime_error{"a stored record is damaged"};
   bytes = decoder.reader.rest();

@@ -6,7 +6,7 @@
 namespace penstock::store::sqlite {
 namespace {
 
-// The columns of `allowances`, `usage` and `calls`, as `SELECT *` gives them.
+// The columns of `allowances`, as `SELECT *` gives them.
 struct KeyColumn {
   enum {
     allowance,
@@ -24,31 +24,6 @@ struct KeyColumn {
     tenant
   };
 };
-struct UsageColumn {
-  enum {
-    day,
-    tenant,
-    model,
-    basis,
-    prompt_band,
-    requests,
-    input_tokens,
-    cached_input_tokens,
-    cache_write_tokens,
-    output_tokens,
-    nano_usd,
-    team,
-    key_id,
-    tags
-  };
-};
-struct CallColumn {
-  enum { admitted_at, id = 4, request_id = UsageColumn::tags + 1, provider_request_id, status, duration };
-};
-
-std::int64_t day_number(std::chrono::sys_days day) {
-  return day.time_since_epoch().count();
-}
 
 ledger::OrphanedHold hold_in(std::string_view bytes) {
   Record record;
@@ -57,31 +32,6 @@ ledger::OrphanedHold hold_in(std::string_view bytes) {
   hold.id = std::to_string(record.hold);
   hold.held_at = record.admitted_at;
   return hold;
-}
-
-/// From a row of `usage` or of `calls`.
-engine::Usage usage_in(const Statement& row) {
-  return {.tenant = std::string{row.bytes(UsageColumn::tenant)},
-          .model = std::string{row.bytes(UsageColumn::model)},
-          .requests = row.number(UsageColumn::requests),
-          .input_tokens = row.number(UsageColumn::input_tokens),
-          .cached_input_tokens = row.number(UsageColumn::cached_input_tokens),
-          .cache_write_tokens = row.number(UsageColumn::cache_write_tokens),
-          .output_tokens = row.number(UsageColumn::output_tokens),
-          .usd = core::Money{row.number(UsageColumn::nano_usd)},
-          .basis = static_cast<engine::Basis>(row.number(UsageColumn::basis)),
-          .team = std::string{row.bytes(UsageColumn::team)},
-          .key_id = std::string{row.bytes(UsageColumn::key_id)},
-          .tags = std::string{row.bytes(UsageColumn::tags)}};
-}
-
-void read_usage_rows(Statement& rows, std::vector<ledger::UsageRow>& found) {
-  while (rows.step()) {
-    engine::Usage usage = usage_in(rows);
-    if (ledger::is_nothing(usage)) continue;  // Its calls were released.
-    found.push_back({std::chrono::sys_days{std::chrono::days{rows.number(UsageColumn::day)}},
-                     rows.number(UsageColumn::prompt_band), std::move(usage)});
-  }
 }
 
 }  // namespace
@@ -113,8 +63,8 @@ std::int64_t Tables::journal_part() {
 
 void Tables::write(const Changes& changes, std::int64_t journal_part) {
   write_keys(changes);
-  write_usage(changes);
-  write_calls(changes);
+  usage_.add(changes);
+  if (keep_calls_ > Micros{}) calls().add(changes.calls);
   write_holds(changes);
   Statement{database_, "UPDATE progress SET journal_part = ?"}.with(journal_part).step();
 }
@@ -136,40 +86,6 @@ void Tables::write_keys(const Changes& changes) {
                image.capacity.count(), image.tenant)
           .step();
     }
-  }
-}
-
-void Tables::write_usage(const Changes& changes) {
-  Statement add{database_, R"(
-    INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) ON CONFLICT DO UPDATE
-    SET requests = requests + ?6, input_tokens = input_tokens + ?7, cached_input_tokens = cached_input_tokens + ?8,
-        cache_write_tokens = cache_write_tokens + ?9, output_tokens = output_tokens + ?10,
-        nano_usd = nano_usd + ?11)"};
-  for (const auto& [name, row] : changes.rows) {
-    const engine::Usage& usage = row.usage;
-    add.with(day_number(row.day), usage.tenant, usage.model, static_cast<int>(usage.basis), row.prompt_band,
-             usage.requests, usage.input_tokens, usage.cached_input_tokens, usage.cache_write_tokens,
-             usage.output_tokens, usage.usd.count(), usage.team, usage.key_id, usage.tags)
-        .step();
-  }
-}
-
-void Tables::write_calls(const Changes& changes) {
-  if (changes.calls.empty()) return;
-  Statement remove{database_, "DELETE FROM calls WHERE id = ?"};
-  Statement put{database_,
-                "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
-  for (const auto& [id, call] : changes.calls) {
-    if (!call) {
-      remove.with(id).step();
-      continue;
-    }
-    const engine::Usage& usage = call->usage;
-    put.with(call->admitted_at.count(), usage.tenant, usage.model, static_cast<int>(usage.basis), id,
-             usage.requests, usage.input_tokens, usage.cached_input_tokens, usage.cache_write_tokens,
-             usage.output_tokens, usage.usd.count(), usage.team, usage.key_id, usage.tags, usage.request_id,
-             usage.provider_request_id, usage.status, usage.duration.count())
-        .step();
   }
 }
 
@@ -208,11 +124,7 @@ engine::DurationsByAllowance Tables::slowdowns(const engine::RulesByAllowance& r
 void Tables::sweep(Micros wall, std::size_t max_keys) {
   Statement{database_, "DELETE FROM allowances WHERE expires <= ?"}.with(wall.count()).step();
   records().sweep(wall);
-  // Ids follow the order of admission, so only the rows that go are read.
-  Statement forget_calls{database_, R"(
-    DELETE FROM calls WHERE id < coalesce(
-      (SELECT id FROM calls WHERE admitted_at > ? ORDER BY id LIMIT 1), 0x7fffffffffffffff))"};
-  forget_calls.with((wall - calls_kept_for).count()).step();
+  usage_.forget_cached_names();
   Statement forget_holds{database_, R"(
     DELETE FROM holds WHERE id IN (SELECT id FROM holds WHERE orphaned ORDER BY id DESC LIMIT -1 OFFSET ?))"};
   forget_holds.with(static_cast<std::int64_t>(ledger::max_orphaned_holds)).step();
@@ -224,6 +136,10 @@ void Tables::sweep(Micros wall, std::size_t max_keys) {
       SELECT allowance, key, entry FROM allowances WHERE entry = 0 AND NOT tenant
       ORDER BY 1.0 * used / capacity LIMIT ?))"};
   evict.with(excess).step();
+}
+
+bool Tables::forget_old_calls(Micros wall) {
+  return calls().forget_until(keep_calls_ > Micros{} ? wall - keep_calls_ : core::never);
 }
 
 void Tables::for_each_key(const KeyVisitor& visit) {
@@ -257,11 +173,11 @@ void Tables::for_each_key(const KeyVisitor& visit) {
 }
 
 std::size_t Tables::orphan_open_holds(Changes& changes) {
-  Statement rows{database_, "UPDATE holds SET orphaned = TRUE WHERE NOT orphaned RETURNING record, id"};
+  Statement rows{database_, "UPDATE holds SET orphaned = TRUE WHERE NOT orphaned RETURNING record"};
   std::size_t count = 0;
   for (; rows.step(); ++count) {
     const ledger::OrphanedHold hold = hold_in(rows.bytes(0));
-    changes.add_call(rows.number(1), hold.held_at, hold.usage);
+    changes.add_call(rows.bytes(0), hold.held_at, hold.usage);
   }
   return count;
 }
@@ -290,39 +206,6 @@ std::optional<std::string> Tables::orphaned_record(std::int64_t hold) {
   Statement row{database_, "SELECT record FROM holds WHERE orphaned AND id = ?"};
   if (!row.with(hold).step()) return std::nullopt;
   return std::string{row.bytes(0)};
-}
-
-std::vector<ledger::UsageRow> Tables::usage(const ledger::UsageQuery& query) {
-  std::vector<ledger::UsageRow> found;
-  if (!query.tenant) {
-    Statement rows{database_, "SELECT * FROM usage WHERE day BETWEEN ? AND ?"};
-    read_usage_rows(rows.with(day_number(query.first), day_number(query.last)), found);
-    return found;
-  }
-  // Rows lie by day, so that a day's writes share pages. One tenant's are sought a day at a time.
-  Statement rows{database_, R"(
-    WITH RECURSIVE days (day) AS (
-      SELECT min(day) FROM usage WHERE day >= ?1
-      UNION ALL SELECT (SELECT min(day) FROM usage WHERE day > days.day) FROM days WHERE day < ?2)
-    SELECT * FROM usage WHERE day IN (SELECT day FROM days WHERE day <= ?2) AND tenant = ?3)"};
-  read_usage_rows(rows.with(day_number(query.first), day_number(query.last), *query.tenant), found);
-  return found;
-}
-
-std::vector<ledger::CallRecord> Tables::recent_calls(std::size_t count) {
-  Statement rows{database_, "SELECT * FROM calls ORDER BY id DESC LIMIT ?"};
-  rows.with(static_cast<std::int64_t>(count));
-  std::vector<ledger::CallRecord> calls;
-  while (rows.step()) {
-    engine::Usage usage = usage_in(rows);
-    usage.request_id = rows.bytes(CallColumn::request_id);
-    usage.provider_request_id = rows.bytes(CallColumn::provider_request_id);
-    usage.status = static_cast<std::int32_t>(rows.number(CallColumn::status));
-    usage.duration = Micros{rows.number(CallColumn::duration)};
-    calls.push_back({std::to_string(rows.number(CallColumn::id)),
-                     Micros{rows.number(CallColumn::admitted_at)}, std::move(usage)});
-  }
-  return calls;
 }
 
 }  // namespace penstock::store::sqlite

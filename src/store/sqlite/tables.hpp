@@ -4,14 +4,13 @@
 
 #include "limits/engine/memory_store.hpp"
 #include "limits/ledger/ledger.hpp"
+#include "store/sqlite/call_table.hpp"
 #include "store/sqlite/changes.hpp"
 #include "store/sqlite/database.hpp"
 #include "store/sqlite/record_table.hpp"
+#include "store/sqlite/usage_table.hpp"
 
 namespace penstock::store::sqlite {
-
-/// How long the record of a call is kept.
-inline constexpr std::chrono::days calls_kept_for{30};
 
 std::filesystem::path database_file(const std::filesystem::path& folder);
 
@@ -51,18 +50,22 @@ class Tables {
   /// The record that opened this orphaned hold.
   std::optional<std::string> orphaned_record(std::int64_t hold);
 
-  std::vector<ledger::UsageRow> usage(const ledger::UsageQuery& query);
-  std::vector<ledger::CallRecord> recent_calls(std::size_t count);
+  /// With zero, no call gets a record.
+  void keep_calls_for(Micros span) { keep_calls_ = span; }
+  /// Deletes some of the call records that have been kept long enough. Returns whether there may be more.
+  bool forget_old_calls(Micros wall);
 
+  UsageTable& usage() { return usage_; }
+  CallTable calls() { return CallTable{database_}; }
   RecordTable records() { return RecordTable{database_}; }
 
  private:
   void write_keys(const Changes& changes);
-  void write_usage(const Changes& changes);
-  void write_calls(const Changes& changes);
   void write_holds(const Changes& changes);
 
   Database database_;
+  UsageTable usage_{database_};
+  Micros keep_calls_ = ledger::default_keep_calls;
 };
 
 }  // namespace penstock::store::sqlite

@@ -1,7 +1,14 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <limits>
+#include <system_error>
+
 #include "base/text/escape.hpp"
-#include "server/admin/usage_formats.hpp"
+#include "server/admin/call_formats.hpp"
+#include "server/admin/repricing.hpp"
+#include "server/admin/usage_request.hpp"
 #include "server/process/storage.hpp"
 #include "tools/cli/commands.hpp"
 
@@ -16,27 +23,78 @@ config::Config config_of_usage(const Arguments& arguments) {
   return config::load(arguments.find("--config").value_or("penstock.yaml"));
 }
 
-Exit show_usage(const Arguments& arguments) {
+admin::ReportFormat report_format(const Arguments& arguments) {
   if (arguments.has("--json") && arguments.has("--csv"))
     throw std::invalid_argument{"give --json or --csv, not both"};
-  const auto option = [&](const std::string& name) -> std::optional<std::string> {
+  if (arguments.has("--json")) return admin::ReportFormat::json;
+  return arguments.has("--csv") ? admin::ReportFormat::csv : admin::ReportFormat::table;
+}
+
+admin::UsageOptions report_options(const Arguments& arguments) {
+  return [&arguments](std::string name) -> std::optional<std::string> {
+    std::ranges::replace(name, '_', '-');
     const std::optional<std::string> given = arguments.find("--" + name);
     return name == "by" && given.value_or("").empty() ? "tenant,model" : given;
   };
-  const admin::UsageRequest request =
-      admin::read_usage_request(option, ledger::day_of(engine::system_now().wall));
-  std::optional<llm::PriceList> prices;
-  if (arguments.has("--prices")) prices = config::load_prices(arguments.at("--prices"));
+}
 
-  const admin::UsageReport report =
-      admin::report_usage(request, process::read_stored_usage(config_of_usage(arguments), request.query),
-                          prices ? &*prices : nullptr);
-  const auto format = arguments.has("--json")  ? admin::usage_json
-                      : arguments.has("--csv") ? admin::usage_csv
-                                               : admin::usage_table;
-  fmt::print("{}", format(report));
+std::vector<std::string> tag_names_of(const config::Config& config) {
+  return config.policy ? config.policy->usage.tag_names() : std::vector<std::string>{};
+}
+
+void print_report_part(std::string_view part) {
+  fmt::print("{}", part);
   if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "standard output"};
-  for (const std::string& note : report.notes) fmt::print(stderr, "note: {}\n", text::printable(note));
+}
+
+void refuse_options(const Arguments& arguments, std::initializer_list<std::string> options,
+                    std::string_view why) {
+  for (const std::string& option : options) {
+    if (arguments.has(option)) throw std::invalid_argument{fmt::format("{} {}", option, why)};
+  }
+}
+
+void show_sums(const Arguments& arguments, std::chrono::sys_days today) {
+  refuse_options(arguments, {"--over", "--request-id"}, "needs --calls");
+  const admin::ReportFormat format = report_format(arguments);
+  ledger::UsageQuery query = admin::read_usage_query(report_options(arguments), today);
+  std::set<std::string> notes;
+  if (arguments.has("--prices")) {
+    query.reprice = [prices = std::make_shared<llm::PriceList>(config::load_prices(arguments.at("--prices"))),
+                     &notes](const ledger::UsageRow& row) { return admin::reprice(row, *prices, notes); };
+  }
+  const config::Config config = config_of_usage(arguments);
+  ledger::UsageReport report = process::read_stored_usage(config, query);
+  admin::check_report(query, report, tag_names_of(config));
+  for (admin::UsageWriter writer{format, query, std::move(report), tag_names_of(config)}; !writer.is_done();)
+    print_report_part(writer.next_part());
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", text::printable(note));
+}
+
+void show_calls(const Arguments& arguments, std::chrono::sys_days today) {
+  constexpr std::size_t calls_read_at_once = 50'000;
+  constexpr std::size_t every_call = std::numeric_limits<std::int64_t>::max();
+  refuse_options(arguments, {"--by", "--prices", "--offset"}, "does not go with --calls");
+  const admin::ReportFormat format = report_format(arguments);
+  const bool is_table = format == admin::ReportFormat::table;
+  ledger::CallQuery query = admin::read_call_query(report_options(arguments), today);
+  std::size_t left = admin::read_limit(report_options(arguments), is_table ? calls_read_at_once : every_call)
+                         .value_or(is_table ? query.limit : every_call);
+  const config::Config config = config_of_usage(arguments);
+  admin::CallWriter writer{format, tag_names_of(config)};
+  std::optional<std::string> next;
+  do {
+    query.limit = std::min(left, calls_read_at_once) + 1;
+    std::vector<ledger::CallRecord> calls = process::read_stored_calls(config, query);
+    next = admin::end_page(query, calls);
+    print_report_part(writer.page(calls));
+    left -= calls.size();
+  } while (next && left > 0);
+  print_report_part(writer.end(next));
+}
+
+Exit show_usage(const Arguments& arguments) {
+  (arguments.has("--calls") ? show_calls : show_sums)(arguments, ledger::day_of(engine::system_now().wall));
   return Exit::done;
 }
 
@@ -50,12 +108,20 @@ Command usage_command() {
           {
               {"--config", "FILE", "The config whose store to read (default penstock.yaml)"},
               {"--data-dir", "DIR", "A data folder to read, in place of a config"},
-              {"--by", "NAMES", "Any of tenant, model and day (default tenant,model)"},
+              {"--by", "NAMES", "Any of team, tenant, key, model, day and the tags (default tenant,model)"},
+              {"--calls", "", "List each call, in place of the sums"},
+              {"--over", "USD", "With --calls: only those that cost more"},
+              {"--request-id", "ID", "With --calls: the call with this id, Penstock's or the provider's"},
+              {"--team", "NAME", "Only this team"},
               {"--tenant", "NAME", "Only this tenant"},
+              {"--key", "ID", "Only this API key"},
               {"--model", "NAME", "Only this model"},
-              {"--month", "YYYY-MM", "The month, in UTC (default this one)"},
+              {"--month", "YYYY-MM", "The month, in UTC (default this one; with --calls, all that is kept)"},
               {"--from", "YYYY-MM-DD", "The first day"},
               {"--to", "YYYY-MM-DD", "The last day"},
+              {"--order", "ORDER", "usd puts the dearest first (default name; with --calls, time)"},
+              {"--limit", "N", "At most this many rows (default all; in a table of calls, 100)"},
+              {"--offset", "N", "Leave out the first N rows of sums"},
               {"--prices", "FILE", "Also show the cost at the prices in this file, or at the `builtin` ones"},
               {"--json", "", "Print JSON"},
               {"--csv", "", "Print CSV"},
@@ -64,6 +130,8 @@ Command usage_command() {
       .examples =
           "Examples:\n"
           "  penstock usage --tenant acme --by day\n"
+          "  penstock usage --by team,project --order usd\n"
+          "  penstock usage --calls --over 5\n"
           "  penstock usage --month 2026-03 --csv > march.csv\n"
           "  penstock usage --by model --prices cheaper.yaml",
   };

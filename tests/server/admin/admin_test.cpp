@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
 
 #include "base/calendar/dates.hpp"
+#include "server/admin/repricing.hpp"
+#include "server/admin/spreadsheet.hpp"
 #include "server/admin/status.hpp"
 #include "server/admin/tenant_record.hpp"
 #include "server/admin/usage_formats.hpp"
-#include "server/admin/usage_report.hpp"
+#include "server/admin/usage_request.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -15,7 +17,7 @@ std::string days_of(const std::map<std::string, std::string>& options) {
   const auto option = [&](const std::string& name) {
     return options.contains(name) ? std::optional{options.at(name)} : std::nullopt;
   };
-  const ledger::UsageQuery query = read_usage_request(option, calendar::read_day("2028-02-10")).query;
+  const ledger::Filter query = read_usage_query(option, calendar::read_day("2028-02-10")).filter;
   return calendar::day_text(query.first) + " " + calendar::day_text(query.last);
 }
 
@@ -33,8 +35,15 @@ TEST(UsageRequest, RefusesDatesThatAreWrongOrAmbiguous) {
   EXPECT_THROW(days_of({{"month", "2027-03"}, {"to", "2027-03-09"}}), std::invalid_argument);
 }
 
+struct Repriced {
+  Repriced(const ledger::UsageRow& row, const llm::PriceList& prices) : usd(reprice(row, prices, notes)) {}
+
+  std::set<std::string> notes;
+  core::Money usd;
+};
+
 /// Two calls whose input costs a nano-dollar a token, or ten above `tier` tokens.
-UsageReport repriced(std::int64_t prompt, std::int64_t tier, engine::Basis basis = engine::Basis::reported) {
+Repriced repriced(std::int64_t prompt, std::int64_t tier, engine::Basis basis = engine::Basis::reported) {
   llm::PriceList prices;
   prices.add({.pattern = "*",
               .prices = {.input = core::Money{1'000'000}},
@@ -45,18 +54,18 @@ UsageReport repriced(std::int64_t prompt, std::int64_t tier, engine::Basis basis
                                                          .input_tokens = 2 * prompt,
                                                          .usd = core::Money{7},
                                                          .basis = basis}}}};
-  return report_usage({}, rows, &prices);
+  return {rows[0], prices};
 }
 
 TEST(Repricing, ATierAtTheEdgeOfABandIsExact) {
-  EXPECT_EQ(repriced(128'000, 128'000).total.repriced, core::Money{256'000});
-  EXPECT_EQ(repriced(128'001, 128'000).total.repriced, core::Money{2'560'020});
+  EXPECT_EQ(repriced(128'000, 128'000).usd, core::Money{256'000});
+  EXPECT_EQ(repriced(128'001, 128'000).usd, core::Money{2'560'020});
   EXPECT_TRUE(repriced(128'001, 128'000).notes.empty());
 }
 
 TEST(Repricing, ATierInsideABandGoesByTheMeanAndSaysSo) {
-  EXPECT_EQ(repriced(100'000, 100'000).total.repriced, core::Money{200'000});
-  EXPECT_EQ(repriced(100'001, 100'000).total.repriced, core::Money{2'000'020});
+  EXPECT_EQ(repriced(100'000, 100'000).usd, core::Money{200'000});
+  EXPECT_EQ(repriced(100'001, 100'000).usd, core::Money{2'000'020});
   EXPECT_THAT(repriced(100'001, 100'000).notes, testing::ElementsAre(HasSubstr("mean prompt size")));
   EXPECT_TRUE(repriced(10, 100'000).notes.empty());
 }
@@ -65,13 +74,13 @@ TEST(Repricing, OutputWithNoPriceIsNotTakenToBeFree) {
   llm::PriceList prices;
   prices.add({.pattern = "*", .input_only = true});
   const std::array<ledger::UsageRow, 1> rows{{{.usage = {.output_tokens = 5, .usd = core::Money{7}}}}};
-  const UsageReport report = report_usage({}, rows, &prices);
-  EXPECT_EQ(report.total.repriced, core::Money{7});
+  const Repriced report{rows[0], prices};
+  EXPECT_EQ(report.usd, core::Money{7});
   EXPECT_THAT(report.notes, testing::ElementsAre(HasSubstr("no new price")));
 }
 
 TEST(Repricing, AKeptHoldKeepsItsCost) {
-  EXPECT_EQ(repriced(1000, 128'000, engine::Basis::kept_hold).total.repriced, core::Money{7});
+  EXPECT_EQ(repriced(1000, 128'000, engine::Basis::kept_hold).usd, core::Money{7});
 }
 
 TEST(UsageCsv, NamesStayText) {
@@ -81,9 +90,16 @@ TEST(UsageCsv, NamesStayText) {
                                                                      {"007", R"("'007")"},
                                                                      {"\t=1", R"("\x09=1")"},
                                                                      {"a\",\n=b", R"("a"",\x0a=b")"}}) {
-    const std::array<ledger::UsageRow, 1> rows{{{.usage = {.tenant = name}}}};
-    EXPECT_THAT(usage_csv(report_usage({.by = {.tenant = true}}, rows)), HasSubstr("\n" + cell + ",0,"));
+    UsageWriter writer{ReportFormat::csv, {.by = {"tenant"}}, {.lines = {{name}}}, {}};
+    EXPECT_THAT(writer.next_part(), HasSubstr("\n" + cell + ",0,"));
   }
+}
+
+TEST(UsageCsv, AnIdIsLeftAsItIsUnlessItCouldBeANumber) {
+  EXPECT_EQ(spreadsheet_id("3fa85f6457174562b3fc2c96"), R"("3fa85f6457174562b3fc2c96")");
+  EXPECT_EQ(spreadsheet_id("31285e645717456213112196"), R"("'31285e645717456213112196")");
+  EXPECT_EQ(spreadsheet_id("-a1-a1-a1-a1-a1-a1"), R"("'-a1-a1-a1-a1-a1-a1")");
+  EXPECT_EQ(spreadsheet_id("1dec2027"), R"("'1dec2027")");
 }
 
 TEST(Masking, HidesWhatLooksLikeACredentialAndNothingElse) {

@@ -58,11 +58,13 @@ class FleetLedger : public testing::Test {
   std::vector<std::string> usage(std::optional<std::string> tenant = {},
                                  std::chrono::days back = std::chrono::days{1}) {
     const auto today = ledger::day_of(engine::system_now().wall);
-    const ledger::UsageQuery query{today - back, today, std::move(tenant)};
-    std::map<std::string, engine::Usage> sums;
-    for (const auto& row : ask<std::vector<ledger::UsageRow>>(&ledger::Ledger::usage, query).value) {
-      ledger::add(sums[row.usage.tenant + (row.usage.basis == engine::Basis::kept_hold ? " kept" : "")],
-                  row.usage);
+    const ledger::UsageQuery query{.filter = {today - back, today, std::move(tenant)}, .by = {"tenant"}};
+    std::map<std::string, ledger::Figures> sums;
+    for (const auto& [name, sum] : ask<ledger::UsageReport>(&ledger::Ledger::usage, query).value.lines) {
+      const ledger::Figures& kept = sum.kept_holds;
+      if (kept != ledger::Figures{}) sums[name + " kept"] = kept;
+      if (kept != sum.all)
+        sums[name] = {.requests = sum.all.requests - kept.requests, .usd = sum.all.usd - kept.usd};
     }
     std::vector<std::string> lines;
     lines.reserve(sums.size());
@@ -169,14 +171,13 @@ TEST_F(FleetLedger, EachCallHasARecordAndTeamsAreSummedApart) {
     call.settle(10);
   }
   const auto calls =
-      ask<std::vector<ledger::CallRecord>>(&ledger::Ledger::recent_calls, std::size_t{2}).value;
+      ask<std::vector<ledger::CallRecord>>(&ledger::Ledger::calls, ledger::CallQuery{.limit = 2}).value;
   ASSERT_EQ(calls.size(), 2);
   const engine::Usage& second = calls[1].usage;
   EXPECT_EQ(std::tie(second.team, second.request_id, second.status), std::tuple("search", "r-1", 200));
-  const auto today = ledger::day_of(calls[0].admitted_at);
-  EXPECT_EQ(ask<std::vector<ledger::UsageRow>>(&ledger::Ledger::usage, ledger::UsageQuery{today, today, {}})
-                .value.size(),
-            2);
+  EXPECT_EQ(
+      ask<ledger::UsageReport>(&ledger::Ledger::usage, ledger::UsageQuery{.by = {"team"}}).value.line_count,
+      2);
 }
 
 TEST_F(FleetLedger, ARollbackLosesNoCallAndCountsNoneTwice) {

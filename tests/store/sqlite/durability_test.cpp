@@ -13,7 +13,7 @@ TEST_F(Machine, ShortLimitsAnswerAtOnceAndMakeNoFolder) {
   Call call{limit, "acme", Cost{1}};
   EXPECT_EQ(server->store.decide(call, server->now), Completion::done);
   EXPECT_EQ(server->store.settle(call, server->now), Completion::done);
-  EXPECT_TRUE(server->usage().value.empty());
+  EXPECT_TRUE(server->usage().value.lines.empty());
   EXPECT_FALSE(fs::exists(folder));
   EXPECT_EQ(server->data.health().store, "memory");
 }
@@ -107,7 +107,7 @@ TEST_P(EachAlgorithm, AnOrphanedHoldCountsUntilItIsReleasedOnce) {
   EXPECT_EQ(server->used(limit), cents(10));
   crash();
   EXPECT_EQ(server->used(limit), cents(10));
-  EXPECT_TRUE(server->usage().value.empty());
+  EXPECT_TRUE(server->usage().value.lines.empty());
   EXPECT_TRUE(server->orphans().empty());
 }
 
@@ -127,7 +127,7 @@ TEST_P(EachAlgorithm, ACrashLeavesAnOverdrawingHoldAtItsEstimate) {
   }
   EXPECT_TRUE(server->ask<bool>(&Ledger::release_hold, server->orphans().at(0).id).value);
   EXPECT_EQ(server->used(limit), cents(10));
-  EXPECT_TRUE(server->usage().value.empty());
+  EXPECT_TRUE(server->usage().value.lines.empty());
 }
 
 TEST_P(EachAlgorithm, ACallWithAnUnknownFateCanBeReleasedOnce) {
@@ -147,7 +147,7 @@ TEST_P(EachAlgorithm, ACallWithAnUnknownFateCanBeReleasedOnce) {
     EXPECT_TRUE(server->ask<bool>(&Ledger::release_hold, id).value);
     EXPECT_FALSE(server->ask<bool>(&Ledger::release_hold, id).value);
     EXPECT_EQ(server->used(limit), cents(10));
-    EXPECT_TRUE(server->usage().value.empty());
+    EXPECT_TRUE(server->usage().value.lines.empty());
   }
 }
 

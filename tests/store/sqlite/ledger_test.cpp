@@ -25,12 +25,17 @@ TEST_F(Machine, UsageIsKeptByTenantAndDayOfAdmissionWithoutADollarLimit) {
   EXPECT_EQ(sum_of(server->usage({first_day, first_day, "acme"}).value).input_tokens, 101);
   EXPECT_EQ(sum_of(server->usage({next_day, next_day, "acme"}).value).input_tokens, 1000);
   EXPECT_EQ(sum_of(server->usage({{}, next_day, "acme"}).value).input_tokens, 1101);
-  EXPECT_TRUE(server->usage({first_day, next_day, "acme' OR 1 --"}).value.empty());
+  EXPECT_TRUE(server->usage({first_day, next_day, "acme' OR 1 --"}).value.lines.empty());
 }
 
 TEST_F(Machine, LongPromptsAreSummedApart) {
   for (const int size : {200'000, 150'000, 200'001}) make_call(*server, "acme", size);
-  const auto rows = server->usage().value;
+  std::vector<ledger::UsageRow> rows;
+  server->ask<ledger::UsageReport>(&Ledger::usage,
+                                   ledger::UsageQuery{.reprice = [&](const ledger::UsageRow& row) {
+                                     rows.push_back(row);
+                                     return core::Money{};
+                                   }});
   ASSERT_EQ(rows.size(), 2);
   EXPECT_EQ(rows[0].prompt_band, 128'000);
   EXPECT_EQ(rows[0].usage.input_tokens, 350'000);
@@ -42,7 +47,7 @@ TEST_F(Machine, UsageIsReadBesideARunningServerAndAfterItsDeath) {
   server->usage();
   make_call(*server, "acme", 10);
   make_call(*server, "globex", 100);
-  const ledger::UsageQuery query{first_day, first_day, "acme"};
+  const ledger::UsageQuery query{{first_day, first_day, "acme"}};
   EXPECT_EQ(sum_of(read_usage(folder, query)).input_tokens, 11);
   kill();
   EXPECT_EQ(sum_of(read_usage(folder, query)).input_tokens, 11);
@@ -59,20 +64,20 @@ TEST_F(Machine, EachCallHasARecordForThirtyDaysAndTeamsAreSummedApart) {
     call.used.status = 200;
     server->settle(call);
   }
-  const auto calls = [this] {
-    return server->ask<std::vector<ledger::CallRecord>>(&Ledger::recent_calls, std::size_t{9}).value;
-  };
+  EXPECT_EQ(read_calls(folder, {}).size(), 3);
   crash();
-  const auto rows = server->usage().value;
-  ASSERT_EQ(rows.size(), 2);
-  EXPECT_EQ(std::tie(rows[0].usage.team, rows[0].usage.tags, rows[0].usage.requests),
-            std::tuple("ads", "project=x", 2));
-  ASSERT_EQ(calls().size(), 3);
-  const engine::Usage first = calls()[2].usage;
+  const auto lines = server->usage({}, {"team", "project"}).value.lines;
+  ASSERT_EQ(lines.size(), 2);
+  EXPECT_EQ(lines[0].names, std::string("ads\0x", 5));
+  EXPECT_EQ(lines[0].sums.all.requests, 2);
+  ASSERT_EQ(server->calls().size(), 3);
+  const engine::Usage first = server->calls()[2].usage;
   EXPECT_EQ(std::tie(first.team, first.request_id, first.status), std::tuple("search", "r-1", 200));
-  restart(31 * 24h);
-  EXPECT_THAT(calls(), testing::IsEmpty());
-  EXPECT_EQ(server->usage().value.size(), 2);
+  restart(29 * 24h);
+  EXPECT_EQ(server->calls().size(), 3);
+  restart(2 * 24h);
+  EXPECT_THAT(server->calls(), testing::IsEmpty());
+  EXPECT_EQ(server->usage({}, {"team"}).value.lines.size(), 2);
 }
 
 TEST_F(Machine, ARecordChangesOnlyFromItsLatestVersionAndLasts) {
@@ -130,7 +135,7 @@ TEST_F(Machine, AMigrationThatFailsHalfwayChangesNothingAndIsDoneAgain) {
   open().execute(R"(
     CREATE TABLE old AS SELECT day, tenant, model, basis, prompt_band, requests, input_tokens, cached_input_tokens,
       cache_write_tokens, output_tokens, nano_usd FROM usage;
-    DROP TABLE usage; DROP TABLE calls; ALTER TABLE old RENAME TO usage;
+    DROP TABLE usage; DROP TABLE monthly_usage; DROP TABLE calls; ALTER TABLE old RENAME TO usage;
     ALTER TABLE progress RENAME COLUMN records_version TO tenants_version;
     CREATE TABLE tenants (name TEXT PRIMARY KEY, record TEXT NOT NULL);
     INSERT INTO tenants VALUES ('acme', 'one'); UPDATE progress SET tenants_version = 1;
@@ -138,7 +143,7 @@ TEST_F(Machine, AMigrationThatFailsHalfwayChangesNothingAndIsDoneAgain) {
   server.emplace(folder, Instant{5s, noon});
   EXPECT_THROW(server->data.open(), std::runtime_error);
   EXPECT_EQ(open().number("PRAGMA user_version"), 1);
-  EXPECT_EQ(sum_of(read_usage(folder, {first_day, first_day, {}})).input_tokens, 7);
+  EXPECT_EQ(sum_of(read_usage(folder, {{first_day, first_day}})).input_tokens, 7);
   EXPECT_EQ(read_records(folder).at(0).value, "one");
 
   open().execute("DROP TABLE records");

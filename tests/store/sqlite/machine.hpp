@@ -102,8 +102,12 @@ struct Server {
     if (!result) posted.get_future().get()();
     return *result;
   }
-  ledger::Result<std::vector<ledger::UsageRow>> usage(ledger::UsageQuery query = {first_day, first_day, {}}) {
-    return ask<std::vector<ledger::UsageRow>>(&Ledger::usage, std::move(query));
+  ledger::Result<ledger::UsageReport> usage(ledger::Filter filter = {first_day, first_day},
+                                            std::vector<std::string> by = {"tenant"}) {
+    return ask<ledger::UsageReport>(&Ledger::usage, ledger::UsageQuery{std::move(filter), std::move(by)});
+  }
+  std::vector<ledger::CallRecord> calls(ledger::CallQuery query = {}) {
+    return ask<std::vector<ledger::CallRecord>>(&Ledger::calls, std::move(query)).value;
   }
   std::vector<ledger::OrphanedHold> orphans() {
     return ask<std::vector<ledger::OrphanedHold>>(&Ledger::orphaned_holds).value;
@@ -116,10 +120,8 @@ struct Server {
   local::LocalStore store{data, [this] { ++flushes_asked; }};
 };
 
-inline engine::Usage sum_of(const std::vector<ledger::UsageRow>& rows) {
-  engine::Usage sum;
-  for (const ledger::UsageRow& row : rows) ledger::add(sum, row.usage);
-  return sum;
+inline ledger::Figures sum_of(const ledger::UsageReport& report) {
+  return report.total.all;
 }
 
 /// A data folder, and the servers that use it in turn.
