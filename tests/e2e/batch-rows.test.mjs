@@ -6,14 +6,13 @@ import test from 'node:test';
 import {
   binary,
   runPenstock,
-  runProgram,
   startProgram,
   startUpstream,
   temporaryDirectory,
   until,
 } from './support/index.mjs';
-import { blocksOf } from './support/pages.mjs';
 import { gate, providerKey, startProvider } from './support/provider.mjs';
+import { newReader } from './support/reader.mjs';
 
 const env = { OPENAI_API_KEY: providerKey, ANTHROPIC_API_KEY: providerKey };
 const jsonLines = (...rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
@@ -349,16 +348,10 @@ test("another's table is left alone, and results in format 1 under a table's nam
 
 test('the guide leads from its spreadsheet to a spreadsheet of answers', async (t) => {
   const provider = await startProvider(t, { key: null });
-  const blocks = (kind) =>
-    blocksOf(kind)
-      .filter(({ page }) => page === 'docs/guides/batch.md')
-      .map(({ text }) => text);
-  const cwd = temporaryDirectory(t, { 'reviews.csv': blocks('csv')[0] });
-  const commands = blocks('sh').join('').replace('https://api.openai.com', provider.url);
-  assert.deepEqual(commands.match(/\w+:\/\/[^/\s]+/g), [provider.url]);
-  const script = `set -e; penstock() { "$PENSTOCK" "$@"; }\n${commands}`;
-  const { code, stderr } = await runProgram('bash', ['-c', script], { cwd, env: { PENSTOCK: binary } });
-  assert.equal(code, 0, stderr);
+  const reader = await newReader(t, { guide: 'batch', standIns: { 'https://api.openai.com': provider.url } });
+  const { cwd } = reader;
+  fs.writeFileSync(path.join(cwd, 'reviews.csv'), reader.sample('csv'));
+  await reader.follow();
   assert.equal(provider.calls.length, 5);
   assert.match(prompts(provider).at(-1), /for this Blender: Exactly what I wanted$/);
   assert.match(

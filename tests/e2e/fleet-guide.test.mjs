@@ -1,19 +1,11 @@
 // Follows docs/guides/fleet.md, and moves data folders into a shared store.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { adminToken, callAdmin, chat, managedConfig, readAdmin } from './support/admin.mjs';
-import {
-  freePort,
-  runPenstock,
-  startCommand,
-  startPenstock,
-  temporaryDirectory,
-  until,
-} from './support/index.mjs';
-import { blocks } from './support/pages.mjs';
-import { providerKey, startProvider } from './support/provider.mjs';
+import { callAdmin, chat, managedConfig, readAdmin } from './support/admin.mjs';
+import { runPenstock, startPenstock, until } from './support/index.mjs';
+import { startProvider } from './support/provider.mjs';
+import { newReader } from './support/reader.mjs';
 import { startRedis } from './support/redis.mjs';
 
 const allowanceOf = async (node, key, limit) =>
@@ -21,46 +13,26 @@ const allowanceOf = async (node, key, limit) =>
 
 test('the guide to a fleet works as written', async (t) => {
   const [provider, redis] = await Promise.all([startProvider(t), startRedis(t)]);
-  const [config, first, store, move, start, look] = blocks
-    .filter(({ page }) => page === 'docs/guides/fleet.md')
-    .map(({ text }) =>
-      text.trim().replace('https://api.openai.com', provider.url).replace('6379', redis.port),
-    );
-  const env = { ADMIN_TOKEN: adminToken, OPENAI_API_KEY: providerKey };
-  const machine = async () => {
-    const text = config.replace('8080', await freePort()).replace('9090', await freePort());
-    return { cwd: temporaryDirectory(t, { 'penstock.yaml': `${text}\n` }), env };
-  };
-  const addStore = ({ cwd }) => fs.appendFileSync(path.join(cwd, 'penstock.yaml'), store);
-  const words = (line) => line.replace(/^(\$ )?penstock /, '').split(' ');
-  const [here, there] = [await machine(), await machine()];
-  const run = async (line) => {
-    const { code, stdout, stderr } = await runPenstock(words(line), here);
-    assert.equal(code, 0, stderr);
-    return stdout;
-  };
+  const standIns = { 'https://api.openai.com': provider.url, '127.0.0.1:6379': `127.0.0.1:${redis.port}` };
+  const here = await newReader(t, { guide: 'fleet', standIns });
+  const call = async (node) =>
+    assert.equal((await chat(node, here.keys[0], { model: 'gpt-5-mini' })).status, 200);
 
-  const [serve, createKey] = first.split('\n');
-  const alone = await startCommand(t, words(serve), here);
-  const [key] = (await run(createKey)).match(/psk_\S+/);
-  const call = async (node) => assert.equal((await chat(node, key, { model: 'gpt-5-mini' })).status, 200);
-  await call(alone);
-  const cost = Number((await allowanceOf(alone, 'ann', 'budget')).used);
+  await here.follow({ before: '2. Add a store' });
+  await call(here.penstock);
+  const cost = Number((await allowanceOf(here.penstock, 'ann', 'budget')).used);
   assert.ok(cost > 0);
-  await alone.stop();
+  await here.penstock.stop();
+  await here.follow();
+  for (const output of here.printed.slice(-2)) assert.match(output, /ann/);
 
-  addStore(here);
-  const [command, shown] = move.split('\n');
-  const printed = (await run(command)).trim();
-  assert.ok(printed.startsWith(shown.split('...')[0]) && printed.endsWith(shown.split('...')[1]), printed);
-
-  addStore(there);
-  const nodes = [await startCommand(t, words(start), here), await startCommand(t, words(start), there)];
-  for (const node of nodes) await call(node);
+  const there = await newReader(t, { guide: 'fleet', standIns });
+  for (const kind of ['yaml', 'yaml fragment']) await there.save(`${there.sample(kind)}\n`);
+  await there.run('penstock serve --config penstock.yaml');
+  for (const { penstock } of [here, there]) await call(penstock);
   const isThreeCalls = (usd) => Math.abs(usd - 3 * cost) < 1e-9;
-  await until(async () => isThreeCalls((await allowanceOf(nodes[1], 'ann', 'budget')).used));
-  await until(async () => isThreeCalls((await readAdmin(nodes[1], '/v1/usage')).usd));
-  for (const line of look.split('\n')) assert.match(await run(line), /ann/);
+  await until(async () => isThreeCalls((await allowanceOf(there.penstock, 'ann', 'budget')).used));
+  await until(async () => isThreeCalls((await readAdmin(there.penstock, '/v1/usage')).usd));
 });
 
 test('an import keeps every kind of level and what the fleet has changed, and can be repeated', async (t) => {

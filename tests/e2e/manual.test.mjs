@@ -4,38 +4,26 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { adminToken, chat, managedConfig } from './support/admin.mjs';
+import { assertAsShown, assertConfined, commandsOf, replaced, runInShell } from './support/commands.mjs';
 import {
-  binary,
   gatewayConfig,
   request,
   root,
   runPenstock,
-  runProgram,
   startCommand,
   startPenstock,
   startUpstream,
   temporaryDirectory,
   until,
 } from './support/index.mjs';
-import { blocksOf, pages, read, spans } from './support/pages.mjs';
+import { blocksOf, filesIn, pages, read, spans } from './support/pages.mjs';
 import { gate, startProvider } from './support/provider.mjs';
 import { startRedis } from './support/redis.mjs';
 
 /** These change the machine, or would run this test again. */
 const notRun = /^(sudo )?(scripts\/\w+|systemctl|apt|apt-get|docker|kubectl)( |$)/;
 
-/** Their commands build on each other, so each has a test of its own. */
-const guidesRunElsewhere = [
-  'docs/guides/runbook.md',
-  'docs/guides/fleet.md',
-  'docs/guides/overload.md',
-  'docs/guides/teams.md',
-  'docs/guides/prepaid-credit.md',
-];
-
-/** What may run. Any other command fails the test, until it is known to stay on the test's own servers. */
-const runnable =
-  /^(penstock (batch|block|blocks|chat|compare|explain|init|keys|prices|replay|serve|unblock|usage|store|validate)|curl|echo|export|jq|redis-cli|sqlite3)( |$)/;
+const isGuide = (page) => page.startsWith('docs/guides/');
 
 /** Ids that the pages show, and where the real one is in the output of the command that makes it. */
 const sampleIds = {
@@ -43,24 +31,6 @@ const sampleIds = {
   '1-5f0c9a...': /"hold":"([^"]+)"/,
   1773057600000017: /^(\d+) /m,
 };
-
-/** An error in an answer becomes an exit status, and output is as at a terminal. */
-const shellPrelude = `set -euo pipefail
-exec 2>&1
-penstock() { "$PENSTOCK" "$@"; }
-curl() { command curl -q --silent --show-error --fail-with-body "$@"; }
-redis-cli() { command redis-cli -e --no-raw "$@"; }
-`;
-
-/** A block's commands, each with the output shown for it. In a `console` block they begin with `$`. */
-function commandsOf({ kind, text }) {
-  const joined = text.replace(/ *\\\n */g, ' ');
-  const entries = kind === 'console' ? joined.split(/^\$ /m) : joined.split('\n');
-  return entries
-    .map((entry) => entry.split('\n'))
-    .map(([line, ...shown]) => ({ line: line.replace(/(^| +)# .*/, ''), shown: shown.join('\n') }))
-    .filter(({ line }) => line !== '');
-}
 
 /** The commands in blocks, and those in sentences and tables that are more than a command's name. */
 function allCommands() {
@@ -70,9 +40,8 @@ function allCommands() {
   const inProse = spans
     .filter(({ text }) => /^(penstock|curl|redis-cli|sqlite3) \S+ \S/.test(text))
     .map(({ page, text }) => ({ page, line: text.replace(/\bFILE\b/, 'penstock.yaml'), shown: '' }));
-  return [...inBlocks, ...inProse].filter(
-    ({ page, line }) => !guidesRunElsewhere.includes(page) && !notRun.test(line),
-  );
+  // A guide's commands build on each other, so each guide has a test of its own.
+  return [...inBlocks, ...inProse].filter(({ page, line }) => !isGuide(page) && !notRun.test(line));
 }
 
 /** The files that the pages' commands name. Where a page shows a line of one, the file is that line. */
@@ -83,7 +52,6 @@ function readersFiles() {
     'access.log': sample('text', /HTTP\/1\.1"/),
     'calls.jsonl': sample('json', /"url"/),
     'calls.csv': `time,tenant,input_tokens,output_tokens\n${rows((i) => `176761800${i},acme,100,20`)}`,
-    'reviews.csv': sample('csv', /,review/),
     'prompts.csv': `prompt\n${rows((i) => `Question ${i}`)}`,
   };
 }
@@ -121,26 +89,9 @@ function withListener(line) {
   return /^penstock serve (?!.*--(listen|config) )/.test(line) ? `${line} --listen 127.0.0.1:8080` : line;
 }
 
-/** Throws unless the command is a known one, and names only the addresses in `own`. */
-function assertConfined(line, own) {
-  assert.match(line, runnable, `an unknown command: ${line}`);
-  assert.doesNotMatch(line.replace(/'[^']*'/g, ''), /[|;&`]|\$\(/, `more than one command: ${line}`);
-  // `explain` sends nothing to the URL that it is given, and fetches keys only for a token in a header.
-  if (line.startsWith('penstock explain') && !line.includes('--header')) return;
-  const named = line.match(/(?<=:\/\/)[^\s/'"]+|[\w.-]+:\d+|(?<= )-[hpu] \S+/g) ?? [];
-  for (const address of named) assert.ok(own.includes(address), `${address} is not the test's: ${line}`);
-  assert.doesNotMatch(line, /--config (?!penstock\.yaml)/, `another config may name any address: ${line}`);
-  if (/^(curl|redis-cli)/.test(line)) assert.ok(named.length > 0, `a default address: ${line}`);
-  if (line.startsWith('penstock serve'))
-    assert.match(line, /--(listen|config) /, `a default address: ${line}`);
-}
-
-/** Output is as shown if it differs only in spacing, in numbers and where the page has `...`. */
-function assertAsShown(output, shown) {
-  const shape = (text) => text.replace(/\d+([.,]\d+)*/g, '0').replace(/\s+/g, '');
-  const pieces = shown.split('...').map((piece) => shape(piece).replace(/[^\w]/g, '\\$&'));
-  assert.match(shape(output), new RegExp(`^${pieces.join('.*')}$`), `it printed:\n${output}`);
-}
+/** A reference page shows samples of output, whose numbers may differ. */
+const withoutNumbers = (text) => text.replace(/\d+([.,]\d+)*/g, '0');
+const assertShaped = (output, shown) => assertAsShown(withoutNumbers(output), withoutNumbers(shown));
 
 test('every command in the manual runs, and prints what the page shows', async (t) => {
   const provider = await startProvider(t, { key: null, script: (call) => call.hangs && gate() });
@@ -156,12 +107,10 @@ test('every command in the manual runs, and prints what the page shows', async (
     'https://api.openai.com': provider.url,
   };
   const own = Object.values(addresses).map((address) => address.replace(/^(http:\/\/|--listen )/, ''));
-  const env = { PENSTOCK: binary, ADMIN_TOKEN: adminToken, no_proxy: '127.0.0.1', NO_PROXY: '127.0.0.1' };
+  const env = { ADMIN_TOKEN: adminToken };
   for (const api of ['OPENAI', 'ANTHROPIC', 'AZURE_OPENAI']) env[`${api}_BASE_URL`] = provider.url;
 
   const ids = {};
-  const replaced = (text, table) =>
-    Object.entries(table).reduce((result, [from, to]) => result.replaceAll(from, to), text);
 
   const run = async (line, shown) => {
     assertConfined(line, own);
@@ -174,20 +123,19 @@ test('every command in the manual runs, and prints what the page shows', async (
       const folder = temporaryDirectory(t, { 'penstock.yaml': JSON.stringify(config) });
       const { code, stdout, stderr } = await runPenstock(words, { cwd: folder });
       assert.equal(code, 0, stderr);
-      return shown.trim() === '' || assertAsShown(stdout, shown);
+      return shown === '' || assertShaped(stdout, shown);
     }
     if (words[0] === 'serve') {
       const files = { 'penstock.yaml': JSON.stringify(gatewayConfig(app)) };
       const gateway = await startCommand(t, words, { cwd: temporaryDirectory(t, files) });
       return assert.equal((await request(gateway.url('/'))).status, 200);
     }
-    const { code, stdout } = await runProgram('bash', ['-c', shellPrelude + line], { cwd, env });
+    const { code, stdout } = await runInShell(`exec 2>&1; ${line}`, { cwd, env });
     assert.equal(code, 0, stdout);
-    assert.doesNotMatch(stdout, /Sanitizer|runtime error:/);
     for (const [sample, pattern] of Object.entries(sampleIds)) {
       if (shown.includes(sample)) ids[sample] = stdout.match(pattern)?.[1];
     }
-    if (shown.trim() !== '') assertAsShown(stdout, replaced(shown, ids));
+    if (shown !== '') assertShaped(stdout, replaced(shown, ids));
   };
 
   const commands = allCommands();
@@ -199,6 +147,16 @@ test('every command in the manual runs, and prints what the page shows', async (
     );
   }
   assert.equal(failures.length, 0, failures.join('\n\n'));
+});
+
+test('every guide has a test that follows it, and a link in the README', () => {
+  const tests = filesIn('tests/e2e')
+    .filter((name) => name.endsWith('.mjs'))
+    .map(read)
+    .join('');
+  const isLeftOut = (page) =>
+    !tests.includes(`guide: '${path.basename(page, '.md')}'`) || !read('README.md').includes(`](${page})`);
+  assert.deepEqual(pages.filter(isGuide).filter(isLeftOut), []);
 });
 
 test('a command that is unknown, or that could leave the test, is not run', () => {

@@ -3,15 +3,11 @@ import assert from 'node:assert/strict';
 import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import { adminToken, chat } from './support/admin.mjs';
-import { binary, request, root, runProgram, startPenstock, startProgram, until } from './support/index.mjs';
-import { blocksOf } from './support/pages.mjs';
-import { providerKey, startProvider } from './support/provider.mjs';
+import { request, root, startProgram, until } from './support/index.mjs';
+import { startProvider } from './support/provider.mjs';
+import { newReader } from './support/reader.mjs';
 
 const secret = 'whsec_made-up-for-this-test';
-const inGuide = (kind) =>
-  blocksOf(kind)
-    .filter(({ page }) => page.endsWith('guides/prepaid-credit.md'))
-    .map(({ text }) => text.trim());
 
 /** Sends a Checkout event as Stripe signs it, and returns the status. */
 async function sendEvent(port, type, session, { key = secret, age = 0 } = {}) {
@@ -42,45 +38,27 @@ async function pay(port) {
 }
 
 test('the guide to prepaid credit grants each payment once, and stops calls when it is spent', async (t) => {
-  const provider = await startProvider(t);
-  const config = inGuide('yaml')[0]
-    .replace(/:(8080|9090)/g, ':0')
-    .replace('https://api.openai.com', provider.url);
-  const penstock = await startPenstock(t, config, {
-    env: { ADMIN_TOKEN: adminToken, OPENAI_API_KEY: providerKey },
-  });
-  const admin = penstock.url('', 'admin');
-  const env = { ADMIN_TOKEN: adminToken, PENSTOCK_ADMIN_TOKEN: adminToken, PENSTOCK: binary, ACME_KEY: '' };
-  const run = async (line) => {
-    const own = line.replace('http://127.0.0.1:9090', admin).replace('http://127.0.0.1:8080', penstock.url());
-    assert.match(own, new RegExp(`^(penstock keys |curl (${admin}|${penstock.url()})/)`));
-    const command = own
-      .replace(/^penstock (.*)/, `"$PENSTOCK" $1 --admin ${admin}`)
-      .replace(/^curl/, "curl -q -sS --fail-with-body --noproxy '*'");
-    const { code, stdout, stderr } = await runProgram('bash', ['-c', command], { env });
-    assert.equal(code, 0, `${line}\n${stdout}${stderr}`);
-    return stdout.trim();
-  };
-
-  let printed = '';
-  for (const line of inGuide('sh').flatMap((block) => block.split('\n'))) {
+  const standIns = { 'https://api.openai.com': (await startProvider(t)).url };
+  const reader = await newReader(t, { guide: 'prepaid-credit', standIns });
+  const run = async (line, shown) => {
     if (line.startsWith('node ')) {
+      const admin = reader.penstock.url('', 'admin');
       const webhook = startProgram(t, process.execPath, [line.split(' ')[1]], {
         cwd: root,
         env: { ADMIN_TOKEN: adminToken, STRIPE_WEBHOOK_SECRET: secret, PENSTOCK_ADMIN_URL: admin, PORT: '0' },
       });
-      await pay(await until(() => webhook.stdout.match(/port: (\d+)/)?.[1], 'the webhook to listen'));
-      continue;
+      return pay(await until(() => webhook.stdout.match(/port: (\d+)/)?.[1], 'the webhook to listen'));
     }
-    printed = await run(line);
-    if (printed.startsWith('psk_')) env.ACME_KEY = printed;
-    else await run(line);
-  }
-  assert.equal(JSON.parse(printed).limits[0].remaining, String(1 + 20 + 10.5 + 3 - 5));
+    await reader.run(line, shown);
+    // A repeated grant must change nothing.
+    if (line.includes('grant')) await reader.run(line, shown);
+  };
+  await reader.follow({ run });
+  assert.equal(JSON.parse(reader.printed.at(-1)).limits[0].remaining, String(1 + 20 + 10.5 + 3 - 5));
 
-  const call = () => chat(penstock, env.ACME_KEY, { model: 'gpt-5-mini', output: 100_000 });
-  await run('penstock keys grant acme --limit credit -29 --id refund-most');
+  const call = () => chat(reader.penstock, reader.keys[0], { model: 'gpt-5-mini', output: 100_000 });
+  await reader.run('penstock keys grant acme --limit credit -29 --id refund-most');
   assert.equal((await call()).status, 200);
   const withoutFigures = (text) => text.replace(/\$[\d.]*\d/g, '$');
-  assert.equal(withoutFigures((await call()).json().error.message), withoutFigures(inGuide('text')[0]));
+  assert.equal(withoutFigures((await call()).json().error.message), withoutFigures(reader.sample('text')));
 });

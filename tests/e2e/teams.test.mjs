@@ -15,8 +15,8 @@ import {
   tally,
   until,
 } from './support/index.mjs';
-import { blocksOf } from './support/pages.mjs';
-import { chatBody, providerKey, standIn, startProvider } from './support/provider.mjs';
+import { chatBody, standIn, startProvider } from './support/provider.mjs';
+import { newReader } from './support/reader.mjs';
 import { startCluster, startRedis } from './support/redis.mjs';
 
 const monthly = (rate, key) => ({
@@ -267,31 +267,16 @@ test('lists come in pages, `keys set` merges, and `keys remove` needs consent', 
 });
 
 test('the guide’s config and commands give the budgets that it promises', async (t) => {
-  const inGuide = (kind) =>
-    blocksOf(kind)
-      .filter(({ page }) => page.endsWith('guides/teams.md'))
-      .map(({ text }) => text);
-  const provider = await startProvider(t);
-  const config = inGuide('yaml')[0]
-    .replace(/:(8080|9090)/g, ':0')
-    .replace('https://api.openai.com', provider.url);
   const receiver = await startUpstream(t);
   const secret = `whsec_${btoa('the guide is signed with this')}`;
-  const penstock = await startPenstock(t, config, {
-    env: {
-      ADMIN_TOKEN: adminToken,
-      OPENAI_API_KEY: providerKey,
-      ALERT_URL: receiver.url,
-      ALERT_SECRET: secret,
-    },
+  const reader = await newReader(t, {
+    guide: 'teams',
+    standIns: { 'https://api.openai.com': (await startProvider(t)).url },
+    env: { ALERT_URL: receiver.url, ALERT_SECRET: secret },
   });
-  const printed = [];
-  for (const line of inGuide('sh').join('\n').split('\n').filter(Boolean)) {
-    const { code, stdout, stderr } = await keys(penstock, ...line.replaceAll("'", '').split(' ').slice(2));
-    assert.equal(code, 0, stderr);
-    printed.push(stdout.trim());
-  }
-  const [own, job] = printed.filter((output) => output.startsWith('psk_'));
+  await reader.follow();
+  const { penstock } = reader;
+  const [own, job] = reader.keys;
   const statuses = (key) =>
     Promise.all(['gpt-5-mini', 'gpt-5', 'o3'].map((model) => statusOf(penstock, key, { model })));
   assert.deepEqual(
@@ -312,7 +297,7 @@ test('the guide’s config and commands give the budgets that it promises', asyn
   const json = chatBody({ model: 'gpt-5', max_tokens: 106_500 });
   await repeat(60, () => request(penstock.url('/v1/chat/completions'), { headers, json }));
   const { body, headers: signed } = await until(() => receiver.requests[0]);
-  assert.equal(new Webhook(secret).verify(body, signed).text, inGuide('text')[0].trim());
+  assert.equal(new Webhook(secret).verify(body, signed).text, reader.sample('text'));
 });
 
 for (const [where, nodeCount, startStore] of [

@@ -21,9 +21,16 @@ export const pages = ['README.md', ...filesIn('docs'), ...filesIn('examples')].f
 
 const fenced = /^ *```(.*?) *\n(.*?)^ *```/gms;
 
-/** Every fenced block, as `{ page, kind, text }`. */
+const lastHeadingIn = (text) => [...text.replace(fenced, '').matchAll(/^#+ (.*)/gm)].at(-1)?.[1];
+
+/** Every fenced block, as `{ page, heading, kind, text }`. */
 export const blocks = pages.flatMap((page) =>
-  [...read(page).matchAll(fenced)].map(([, kind, text]) => ({ page, kind, text })),
+  [...read(page).matchAll(fenced)].map(({ 1: kind, 2: text, input, index }) => ({
+    page,
+    heading: lastHeadingIn(input.slice(0, index)),
+    kind,
+    text,
+  })),
 );
 
 /** The blocks of these kinds. There must be some, so that no test passes by finding none. */

@@ -1,23 +1,15 @@
 // Follows the guide to coding agents, with stand-ins in place of the providers.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import path from 'node:path';
-import { temporaryDirectory } from '../environment.mjs';
-import { blocksOf, read } from '../pages.mjs';
-import { runPenstock, startCommand } from '../penstock.mjs';
+import { blocks } from '../pages.mjs';
+import { runPenstock } from '../penstock.mjs';
+import { newReader } from '../reader.mjs';
 import { startAnthropic } from './anthropic.mjs';
 import { startGemini } from './gemini.mjs';
 import { startOpenAi } from './openai.mjs';
 
-export const guide = 'docs/guides/coding-agents.md';
-
 /** The guide's blocks for one agent, as `{ kind, text }`, by the heading that they are under. */
-export function settingsFor(heading) {
-  const section = read(guide)
-    .split(/^## /m)
-    .find((text) => text.startsWith(heading));
-  return blocksOf('sh agents', 'toml agents', 'json agents').filter(({ text }) => section.includes(text));
-}
+export const settingsFor = (heading) =>
+  blocks.filter((block) => block.page === 'docs/guides/coding-agents.md' && block.heading === heading);
 
 /** Runs a command that must succeed, and returns what it printed. */
 export async function outputOf(args, cwd) {
@@ -36,20 +28,14 @@ export function withStandIns(original, upstreams) {
 
 /** Runs `init`, `serve` and `keys create`. The config gets the test's addresses and an access log. */
 export async function runThreeCommands(t, lines, { upstreams, env }) {
-  const [init, serve, createKey, ...more] = lines.map((line) => line.split(' ').slice(1));
-  assert.deepEqual([init[0], serve[0], createKey[0], more], ['init', 'serve', 'keys', []]);
-  const cwd = temporaryDirectory(t);
-  const file = path.join(cwd, 'penstock.yaml');
-  const printed = await outputOf(init, cwd);
-
-  const config = `${withStandIns(fs.readFileSync(file, 'utf8'), upstreams)}access_log: true\n`;
-  fs.writeFileSync(file, config);
-  const penstock = await startCommand(t, serve, { cwd, env });
-  // `penstock keys` finds the admin listener in the file.
-  fs.writeFileSync(file, config.replace(/^( +admin: .*):0$/m, `$1:${penstock.ports.admin}`));
-
-  const key = (await outputOf(createKey, cwd)).trim();
-  return { penstock, key, cwd, printed };
+  const [init, serve, createKey, ...more] = lines;
+  assert.deepEqual(more, []);
+  const reader = await newReader(t, { guide: 'coding-agents', standIns: upstreams, env });
+  const printed = await reader.run(init);
+  await reader.save('access_log: true\n');
+  await reader.run(serve);
+  const key = await reader.run(createKey);
+  return { penstock: reader.penstock, key, cwd: reader.cwd, printed: `${printed}\n` };
 }
 
 export async function startProviders(t) {
