@@ -7,10 +7,7 @@ import { accountLink, aside, loaded, PAGE_SIZE, pageHead, pager, quiet, searchBo
 
 /** @import { View } from '../dom.js' */
 /** @import { Live } from '../live.js' */
-/** @import { Limit, Paged, Team, Tenant } from '../types.js' */
-
-/** @param {Limit[]} limits */
-const sizes = (limits) => quiet(sizesOf(limits) || 'None');
+/** @import { Paged, Team, Tenant } from '../types.js' */
 
 /** @param {string | undefined} problem */
 const problemLine = (problem) => problem && aside(h('span.toned.bad', {}, problem));
@@ -29,7 +26,7 @@ export const tenantsTable = (tenants, ifEmpty) =>
       ['Tenant', (row) => [accountLink('tenant', row.tenant), problemLine(row.problem)]],
       ['Plan', (row) => (row.plan ? h('span.name', {}, row.plan) : quiet('–'))],
       ['Team', (row) => (row.team ? accountLink('team', row.team) : quiet('–'))],
-      ['Limits', (row) => sizes(row.limits), 'wide'],
+      ['Run-time keys', (row) => (row.keys.length > 0 ? count(row.keys.length) : quiet('–')), 'number'],
     ],
     ifEmpty,
   );
@@ -81,7 +78,7 @@ export function teamsPage({ search = '', after }) {
       teams,
       [
         ['Team', (row) => [accountLink('team', row.team), problemLine(row.problem)]],
-        ['Its own limits', (row) => sizes(row.limits), 'wide'],
+        ['Its own limits', (row) => quiet(sizesOf(row.limits) || 'None'), 'wide'],
         ['Members', (row) => count(row.members), 'number'],
       ],
       search ? `No team’s name contains “${search}”.` : noneYet('penstock keys team NAME'),

@@ -59,7 +59,7 @@ export const diagnosis = (why) => [
   why.request && requestCard(why, why.request),
   why.blocks.length > 0 && card('Blocks and bans', null, blocksTable(why.blocks)),
   card('Allowances', null, allowanceList(why.limits, why.unknown, why.refusals)),
-  card('Recent refusals', null, refusalsTable(why.refusals, 'None in the last hour.')),
+  why.refusals.length > 0 && card('Recent refusals', null, refusalsTable(why.refusals, '')),
 ];
 
 /** @type {(why: Why, request: NonNullable<Why['request']>) => View} */
