@@ -28,6 +28,7 @@ test('Django under gunicorn', async (t) => {
     routes: [
       { path: '/small', upstream: 'unix', strip_prefix: true, buffer: true },
       { path: '/large', upstream: 'unix', strip_prefix: true, buffer: true, max_body: '6MB' },
+      { path: '/streamed', upstream: 'unix', strip_prefix: true, buffer: false },
       ...Object.keys(upstreams).map((name) => ({ path: `/${name}`, upstream: name, strip_prefix: true })),
     ],
   });
@@ -51,6 +52,14 @@ test('Django under gunicorn', async (t) => {
     assert.equal(await upload(penstock.url('/small'), 1 << 20), 1 << 20);
     assert.equal(await upload(penstock.url('/large'), 6 << 20), 6 << 20);
     assert.equal(await upload(penstock.url('/large'), (6 << 20) + 1), 'status 413');
+  });
+
+  await t.test('is warned of when a large one streams, unless the route says so', async () => {
+    for (const route of ['/streamed', '/tcp']) await upload(penstock.url(route), 100_000);
+    const [, route] = await penstock.waitForLog(
+      /upload to the route (\S+) went upstream in chunks.*buffer: true/,
+    );
+    assert.equal(route, '/tcp');
   });
 
   await t.test('redirects to its own address, and the client stays on the gateway', async () => {

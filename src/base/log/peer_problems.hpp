@@ -27,13 +27,14 @@ enum class PeerProblem {
   untrusted_proxy,
   admin_token,
   http_bound,
+  chunked_body,
 };
 
 /// Indexed by `PeerProblem`.
-inline constexpr std::array<std::string_view, 15> peer_problem_names{
-    "connection", "tls_handshake", "proxy_header",    "malformed_http", "token",
-    "grpc_call",  "envoy_domain",  "forward_auth",    "client_address", "malformed_resp",
-    "origin",     "body_size",     "untrusted_proxy", "admin_token",    "http_bound"};
+inline constexpr std::array<std::string_view, 16> peer_problem_names{
+    "connection",      "tls_handshake", "proxy_header",   "malformed_http", "token",  "grpc_call",
+    "envoy_domain",    "forward_auth",  "client_address", "malformed_resp", "origin", "body_size",
+    "untrusted_proxy", "admin_token",   "http_bound",     "chunked_body"};
 
 /// Counts one. Returns whether to log it: each kind is logged at most once in ten minutes.
 bool count(PeerProblem problem);

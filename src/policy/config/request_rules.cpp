@@ -102,7 +102,7 @@ policy::HeaderRules read_header_rules(const Node& node, const policy::Upstream& 
 
 void read_relay_settings(Fields& fields, policy::Route& route) {
   route.max_body = fields["max_body"].parse(parse_byte_size).value_or(route.max_body);
-  route.buffer = fields["buffer"].flag().value_or(false);
+  route.buffer = fields["buffer"].flag();
   if (fields["timeout"]) route.timeout = read_timeout(fields["timeout"], std::chrono::seconds{1});
   for (const std::string_view name : {"max_body", "buffer", "timeout"}) {
     if (fields[name] && !fields["upstream"])

@@ -38,7 +38,9 @@ struct Route {
   std::size_t strip_segments = 0;          ///< How many leading segments `strip_prefix` removes.
   std::optional<core::Priority> priority;  ///< At a busy upstream. It wins over the plan's.
   std::uint64_t max_body = any_size;       ///< In bytes, as the client sends them.
-  bool buffer = false;  ///< Every body is sent with its length, for a server that cannot read a chunked one.
+  /// Every body is sent with its length, for a server that cannot read a chunked one. None if the config does
+  /// not say.
+  std::optional<bool> buffer;
   std::optional<core::Micros> timeout;  ///< In place of the upstream's.
 };
 

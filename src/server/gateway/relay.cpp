@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check/contain.hpp"
+#include "base/log/peer_problems.hpp"
 #include "server/gateway/body_intake.hpp"
 #include "server/gateway/forwarding.hpp"
 #include "server/gateway/header_rules.hpp"
@@ -105,6 +106,13 @@ void Relay::send(std::optional<std::string_view> body) {
 }
 
 void Relay::stream_collected() {
+  if (!context_.route->buffer.has_value()) {
+    log::report(log::PeerProblem::chunked_body,
+                "an upload to the route {} went upstream in chunks, which Django and some other WSGI "
+                "applications read as empty; give the route buffer: true, or buffer: false if its upstream "
+                "reads chunks",
+                context_.route->label);
+  }
   collecting_ = false;
   collect_timer_->stop();
   const std::string collected = std::exchange(body_, {});

@@ -117,7 +117,8 @@ Transaction::Next Transaction::read_body() {
       context_.upstream != nullptr ? is_provider(context_.upstream) : context_.config->has_provider();
   // A route that states its own bound may buffer as much as a call to a provider.
   const policy::Route* route = context_.route;
-  const bool states_bound = route != nullptr && route->buffer && route->max_body != policy::Route::any_size;
+  const bool states_bound =
+      route != nullptr && route->buffer.value_or(false) && route->max_body != policy::Route::any_size;
   auto rejection =
       intake_.read_whole(may_be_metered || states_bound ? BodyBuffer::max_metered : BodyBuffer::max_plain);
   return rejection ? Next{context_.admission.on_failed(std::move(*rejection))} : std::nullopt;
@@ -148,7 +149,8 @@ Transaction::Next Transaction::size() {
   if (context_.upstream == nullptr) return admission.on_failed({404, "This path's route has no upstream."});
   if (!admission.permit() && intake_.exceeds_max_body())
     return admission.on_failed(over_max_body(*context_.route));
-  if (context_.route->buffer && !context_.exchange->request().content_length && !context_.body.whole())
+  if (context_.route->buffer.value_or(false) && !context_.exchange->request().content_length &&
+      !context_.body.whole())
     return admission.on_body_needed();
   if (!is_provider(context_.upstream)) {
     context_.metering.reset();
