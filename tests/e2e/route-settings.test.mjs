@@ -287,6 +287,7 @@ test('a setting that cannot work is named, with its cause', async (t) => {
   };
   for (const [app, route, cause] of [
     [{ url: 'unix:app.sock' }, {}, /absolute path/],
+    [{ url: 'http://unix:/run/app.sock' }, {}, /how nginx names a Unix socket/],
     [{ url: `unix:/${'a'.repeat(107)}` }, {}, /107 bytes/],
     [{ url: ['unix:/a', 'unix:///a'] }, {}, /listed twice/],
     [{ url: 'unix:/a', api_key: 'made-up', fallback: ['unix:/b'] }, {}, /key would go to another host/],

@@ -84,6 +84,8 @@ void read_base_url(const Node& node, policy::Upstream& upstream) {
   const auto written = node.text();
   if (!written) return;
   if (text::trim(*written).starts_with("unix:")) return read_socket_url(node, text::trim(*written), upstream);
+  if (written->find("://unix:/") != std::string::npos)
+    return node.fail("this is how nginx names a Unix socket", "write it like unix:/run/app.sock");
   upstream.socket.clear();
   upstream.base_path = read_url(node, upstream);
   if (upstream.base_path.find('?') != std::string::npos)
