@@ -56,4 +56,8 @@ void Permit::cancel() {
   state_->cancel();
 }
 
+const StoreRequest& Permit::hand_over() {
+  return state_->hand_over();
+}
+
 }  // namespace penstock::engine

@@ -59,6 +59,9 @@ class Permit {
   Completion settle();
   /// Gives everything back, since the request was never served.
   void cancel();
+  /// Ends an admitted permit without settling it. The result is the settlement that it would have made, which
+  /// is now up to the caller. It is valid until the permit is destroyed.
+  const StoreRequest& hand_over();
 
  private:
   PermitState* state_ = nullptr;

@@ -229,6 +229,12 @@ void PermitState::cancel() {
   settle();
 }
 
+const StoreRequest& PermitState::hand_over() {
+  if (check::invariant(stage_ == Stage::admitted, "only an admitted permit is handed over"))
+    enter(Stage::done);
+  return *this;
+}
+
 void PermitState::close() {
   listener_ = nullptr;
   pool_.lines.leave(*this);

@@ -29,6 +29,7 @@ class PermitState final : private StoreRequest, public WaitLines::Waiter {
   Usage& final_usage() { return usage_; }
   Completion settle();
   void cancel();
+  const StoreRequest& hand_over();
 
  private:
   enum class Stage { deciding, waiting, delayed, admitted, settling, done };

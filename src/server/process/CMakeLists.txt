@@ -6,6 +6,7 @@ penstock_library(process
     penstock::gateway
     penstock::redis
     penstock::runtime
+    penstock::service
     penstock::store_local
     penstock::store_sqlite
     penstock::upgrade
@@ -13,6 +14,5 @@ penstock_library(process
     penstock::files
     penstock::identity
     penstock::log
-    penstock::service
     penstock::text
 )

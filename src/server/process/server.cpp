@@ -85,11 +85,12 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   load_records();
   start_workers();
   use_alerts(settings_.config.alerts);
+  immediate_store_.emplace(main_worker_->store(), *alerts_);
+  holds_handover_.emplace(loop_, holds_, *immediate_store_);
   announce();
   if (inheritance.channel) {
-    WorkerStore& own = main_worker_->store();
-    predecessor_.emplace(
-        loop_, std::move(*inheritance.channel), own.store(), [&own] { own.flush(); }, std::move(slots));
+    predecessor_.emplace(loop_, std::move(*inheritance.channel), *immediate_store_,
+                         holds_handover_->carried(), std::move(slots));
   }
   listen();
   keep_through_restarts(ports_);
@@ -158,6 +159,7 @@ bool Server::run() {
     keep_accepting_for(config().drain_delay);
   }
   drain();
+  holds_handover_->carried().expire_all();
   const bool is_saved = storage_.close();
   if (!handed_over_) {
     leave_counts_with_systemd();

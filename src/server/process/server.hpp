@@ -14,6 +14,8 @@
 #include "server/admin/tenant_registry.hpp"
 #include "server/alerts/monitor.hpp"
 #include "server/bans/records.hpp"
+#include "server/process/holds_handover.hpp"
+#include "server/process/immediate_store.hpp"
 #include "server/process/jwks_fetcher.hpp"
 #include "server/process/key_renewal.hpp"
 #include "server/process/worker.hpp"
@@ -27,8 +29,8 @@ namespace penstock::process {
 class WorkerThread;
 
 /// The serving process: its store, its listeners and its workers. The main thread owns it, and handles
-/// signals, reloads and periodic tasks; only `storage`, `bans`, `wait_lines` and `loop().post` are for other
-/// threads.
+/// signals, reloads and periodic tasks; only `storage`, `bans`, `wait_lines`, `holds` and `loop().post` are
+/// for other threads.
 class Server {
  public:
   /// Opens the store and the listeners, and begins to serve. `pid_file`, if given, then names this process.
@@ -51,6 +53,7 @@ class Server {
   net::Loop& loop() { return loop_; }
   Storage& storage() { return storage_; }
   engine::WaitLines& wait_lines() { return wait_lines_; }
+  service::HoldDirectory& holds() { return holds_; }
   ledger::RecordMirror& records() { return *records_; }
   admin::TenantRegistry& registry() { return *registry_; }
   bans::List& bans() { return bans_; }
@@ -107,6 +110,7 @@ class Server {
   std::vector<OpenPort> ports_;
   Storage storage_;
   engine::WaitLines wait_lines_;
+  service::HoldDirectory holds_;
   telemetry::Telemetry telemetry_;
   runtime::FileWatch watch_;
   KeyRenewal key_renewal_;
@@ -124,13 +128,15 @@ class Server {
   net::Signal on_upgrade_;
   std::optional<upgrade::Successor> successor_;
   std::unique_ptr<Worker> main_worker_;
-  std::optional<upgrade::Predecessor> predecessor_;
   std::optional<ledger::RecordMirror> records_;
   bool refreshing_records_ = false;
   std::optional<admin::TenantRegistry> registry_;
   std::optional<bans::Records> ban_records_;
   std::unique_ptr<alerts::Monitor> alerts_;
   std::optional<admin::Fleet> fleet_;
+  std::optional<ImmediateStore> immediate_store_;
+  std::optional<HoldsHandover> holds_handover_;
+  std::optional<upgrade::Predecessor> predecessor_;
   std::vector<std::unique_ptr<WorkerThread>> threads_;
 };
 

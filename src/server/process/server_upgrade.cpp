@@ -90,7 +90,10 @@ void Server::finish_upgrade() {
       successor_->hand_over(false);
     } else {
       hand_over_counts();
+      holds_handover_->pass_to(*successor_);
+      for (const auto& thread : threads_) thread->call([](Worker& /*worker*/) {});  // Until each has done so.
     }
+    successor_->report_holds_passed();
     handed_over_ = true;
     periodic_timer_.stop();
     if (!config().store) use_alerts(nullptr);  // Their records are now the new process's.

@@ -30,16 +30,11 @@ class ServiceFrontEnd {
   service::ServiceContext context_;
 };
 
-service::HoldDirectory& process_holds() {
-  static service::HoldDirectory directory;
-  return directory;
-}
-
 class ApiFrontEnd final : public ServiceFrontEnd {
  public:
   ApiFrontEnd(Worker& worker, const Settings& settings)
       : ServiceFrontEnd(worker, &config::Listeners::api, settings),
-        holds_(worker.loop(), process_holds(), worker.store().shared_holds()),
+        holds_(worker.loop(), worker.server().holds(), worker.store().shared_holds()),
         handler_(worker.loop(), context(), holds_) {}
 
   http::Handler& handler() { return handler_; }

@@ -10,10 +10,6 @@
 namespace penstock::service {
 namespace {
 
-Holds::Result no_such_hold() {
-  return {404, "There is no such hold: it has ended, or another node made it without the shared store"};
-}
-
 /// Changes nothing if it throws.
 void set_final_costs(engine::Permit& permit, const Costs& costs) {
   const std::span<const engine::Charge> held = permit.verdict().charges;
@@ -25,6 +21,19 @@ void set_final_costs(engine::Permit& permit, const Costs& costs) {
 }
 
 }  // namespace
+
+HoldResult HoldResult::no_such_hold() {
+  return {404, "There is no such hold: it has ended, or another node made it without the shared store"};
+}
+
+void HoldDirectory::pass_holds_to(const Heir& heir) {
+  const std::size_t count = [this] {
+    const std::scoped_lock lock{mutex_};
+    return workers_.size();
+  }();
+  for (std::size_t worker = 0; worker < count; ++worker)
+    send(worker, [heir](Holds& holds) { holds.pass_to(heir); });
+}
 
 std::size_t HoldDirectory::join(Holds& holds) {
   const std::scoped_lock lock{mutex_};
@@ -66,8 +75,12 @@ Holds::~Holds() {
 std::optional<std::string> Holds::keep(std::unique_ptr<PendingCheck>& pending, core::Micros lifetime) {
   check::invariant(!pending->permit.pending() && pending->permit.verdict().allowed,
                    "only an admitted check becomes a hold");
-  if (!count_one()) return std::nullopt;
   std::string id = fmt::format("{}-{}", worker_, next_secret());
+  if (heir_) {
+    heir_(id, pending->permit.hand_over(), lifetime);
+    return id;
+  }
+  if (!count_one()) return std::nullopt;
   const auto expiry = expiries_.emplace(loop_.now() + std::chrono::ceil<net::Millis>(lifetime), id);
   if (expiry == expiries_.begin()) timer_.start(lifetime);
   open_.emplace(id, Hold{std::move(pending), expiry});
@@ -110,7 +123,7 @@ void Holds::settle_shared(std::string_view id, const Costs& costs, OnResult done
           case Ending::done:
             return done({});
           case Ending::no_such_hold:
-            return done(no_such_hold());
+            return done(Result::no_such_hold());
           case Ending::invalid_cost:
             return done({400, problem});
           case Ending::store_failed:
@@ -135,12 +148,15 @@ void Holds::settle(std::string_view id, const Costs& costs, OnResult done) {
   const auto visit = [id = std::string{id}, costs, report](Holds& holds) {
     holds.settle_here(id, costs, report);
   };
-  if (!owner || !directory_.send(*owner, visit)) report(no_such_hold());
+  if (!owner) return report(Result::no_such_hold());
+  // The process that made the hold may have had more workers.
+  if (!directory_.send(*owner, visit)) settle_here(std::string{id}, costs, report);
 }
 
 void Holds::settle_here(const std::string& id, const Costs& costs, const OnResult& done) {
   const auto hold = open_.find(id);
-  if (hold == open_.end()) return done(no_such_hold());
+  if (hold == open_.end())
+    return directory_.fallback_ ? directory_.fallback_(id, costs, done) : done(Result::no_such_hold());
   try {
     set_final_costs(hold->second.pending->permit, costs);
   } catch (const std::invalid_argument& error) {
@@ -153,6 +169,15 @@ void Holds::settle_here(const std::string& id, const Costs& costs, const OnResul
     settling_.erase(place);
     done({});
   };
+}
+
+void Holds::pass_to(HoldDirectory::Heir heir) {
+  heir_ = std::move(heir);
+  while (!open_.empty()) {
+    const auto& [id, hold] = *open_.begin();
+    heir_(id, hold.pending->permit.hand_over(), hold.expiry->first - loop_.now());
+    remove(open_.begin());
+  }
 }
 
 std::unique_ptr<PendingCheck> Holds::remove(Open::iterator hold) {

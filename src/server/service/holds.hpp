@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/net/loop.hpp"
@@ -20,10 +21,30 @@ namespace penstock::service {
 
 class Holds;
 
+/// How the settling of a hold went.
+struct HoldResult {
+  int status = 204;
+  std::string problem;
+
+  static HoldResult no_such_hold();
+};
+
 /// Finds each worker's `Holds`, and bounds their total. It outlives them, and is safe across threads.
 class HoldDirectory {
  public:
   explicit HoldDirectory(std::size_t capacity = 100'000) : capacity_(capacity) {}
+
+  // For upgrades. Both callbacks are called on workers' threads.
+  /// Settles a hold that no worker has. It may report from any thread.
+  using Fallback =
+      std::function<void(const std::string& id, const Costs&, std::function<void(const HoldResult&)> report)>;
+  /// Takes a hold, with the settlement to make if it expires.
+  using Heir = std::function<void(const std::string& id, const engine::StoreRequest&, core::Micros lifetime)>;
+
+  /// Call it before any worker serves.
+  void set_fallback(Fallback fallback) { fallback_ = std::move(fallback); }
+  /// Posts a task to each worker, which gives `heir` its open holds, and from then on each new one.
+  void pass_holds_to(const Heir& heir);
 
  private:
   friend class Holds;
@@ -39,6 +60,7 @@ class HoldDirectory {
   std::atomic<std::size_t> open_ = 0;
   std::mutex mutex_;
   std::vector<Holds*> workers_;
+  Fallback fallback_;
 };
 
 /// One worker's admitted checks that await their true cost. A permit stays on its worker, so a hold's
@@ -46,10 +68,7 @@ class HoldDirectory {
 /// With a shared store the hold goes there instead, unless the store is away, and its id names no worker.
 class Holds {
  public:
-  struct Result {
-    int status = 204;
-    std::string problem;
-  };
+  using Result = HoldResult;
   using OnResult = std::function<void(const Result&)>;
   /// There is no id if too many holds are open.
   using OnKept = std::function<void(engine::Permit&, const std::optional<std::string>& id)>;
@@ -62,6 +81,7 @@ class Holds {
   Holds& operator=(const Holds&) = delete;
 
   /// Takes ownership of `pending` and returns an unguessable id. Does neither if too many holds are open.
+  /// After an upgrade, the hold goes to the heir, and `pending` stays with the caller.
   std::optional<std::string> keep(std::unique_ptr<PendingCheck>& pending, core::Micros lifetime);
   bool can_share() const { return shared_ != nullptr; }
   /// As `keep`, for a hold that any node can settle. `done` may be called before this returns.
@@ -85,12 +105,14 @@ class Holds {
   std::string next_secret();
   void settle_shared(std::string_view id, const Costs& costs, OnResult done);
   void settle_here(const std::string& id, const Costs& costs, const OnResult& done);
+  void pass_to(HoldDirectory::Heir heir);
   std::unique_ptr<PendingCheck> remove(Open::iterator hold);
   void expire_until(net::Millis time);
 
   net::Loop& loop_;
   HoldDirectory& directory_;
   ledger::SharedHolds* shared_;
+  HoldDirectory::Heir heir_;
   /// Tells the shared store's callbacks whether this object still exists.
   std::shared_ptr<Holds*> self_ = std::make_shared<Holds*>(this);
   engine::SipKey secret_ = engine::SipKey::random();

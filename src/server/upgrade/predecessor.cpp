@@ -9,20 +9,24 @@
 
 namespace penstock::upgrade {
 
-Predecessor::Predecessor(net::Loop& loop, Channel channel, engine::Store& store, net::Task flush,
+Predecessor::Predecessor(net::Loop& loop, Channel channel, engine::Store& store, HoldKeeper& holds,
                          store::handover::OpenSlots slots)
     : channel_(std::move(channel)),
       store_(store),
-      flush_(std::move(flush)),
+      holds_(holds),
       slots_(std::move(slots)),
       watch_(loop, channel_.descriptor(), [this] { on_readable(); }) {
   channel_.send(message::serving);
-  watch_.want(net::Watch::readable);
+  while (!has_passed_holds_ && !has_ended_) serve_next();
 }
 
 void Predecessor::on_readable() {
   if (has_ended_) return;
   if (!channel_.is_readable()) return watch_.clear_ready(net::Watch::readable);
+  serve_next();
+}
+
+void Predecessor::serve_next() {
   auto bytes = channel_.receive();
   if (!bytes) {
     has_ended_ = true;
@@ -40,12 +44,36 @@ void Predecessor::on_readable() {
 }
 
 std::string Predecessor::carry_out(std::string bytes) {
+  using store::handover::Operation;
+  using store::handover::ReceivedRequest;
+  switch (static_cast<Operation>(bytes.at(0))) {
+    case Operation::keep_hold: {
+      store::handover::Hold hold = store::handover::read_hold(bytes);
+      slots_.note_settlement(ReceivedRequest{hold.settlement});  // Its slots outlive the old process.
+      holds_.keep(std::move(hold));
+      return {};
+    }
+    case Operation::take_hold: {
+      const auto hold = holds_.take(bytes.substr(1));
+      if (!hold) return {};
+      slots_.note_decision(ReceivedRequest{hold->settlement});
+      return store::handover::write_hold(*hold);
+    }
+    case Operation::holds_passed:
+      has_passed_holds_ = true;
+      return {};
+    default:
+      return decide_or_settle(std::move(bytes));
+  }
+}
+
+std::string Predecessor::decide_or_settle(std::string bytes) {
   store::handover::ReceivedRequest request{std::move(bytes)};
   if (request.operation() == store::handover::Operation::decide) {
-    if (store_.decide(request, engine::system_now()) == engine::Completion::pending) flush_();
+    store_.decide(request, engine::system_now());
     if (!request.unavailable) slots_.note_decision(request);
   } else {
-    if (store_.settle(request, engine::system_now()) == engine::Completion::pending) flush_();
+    store_.settle(request, engine::system_now());
     slots_.note_settlement(request);
   }
   return store::handover::write_result(request);

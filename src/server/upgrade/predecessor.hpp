@@ -3,6 +3,7 @@
 #include <string>
 
 #include "io/net/watch.hpp"
+#include "server/upgrade/carried_holds.hpp"
 #include "server/upgrade/channel.hpp"
 #include "store/handover/counts.hpp"
 
@@ -12,21 +13,25 @@ namespace penstock::upgrade {
 /// settlements, on one loop, until the process ends.
 class Predecessor {
  public:
-  /// `flush` completes whatever `store` has left pending. `slots` are those of the old process's requests.
-  Predecessor(net::Loop& loop, Channel channel, engine::Store& store, net::Task flush,
+  /// Returns once `holds` has the old process's. `store` must complete each request at once. `slots` are
+  /// those of the old process's requests.
+  Predecessor(net::Loop& loop, Channel channel, engine::Store& store, HoldKeeper& holds,
               store::handover::OpenSlots slots);
 
   bool has_ended() const { return has_ended_; }
 
  private:
   void on_readable();
+  void serve_next();
   std::string carry_out(std::string bytes);
+  std::string decide_or_settle(std::string bytes);
 
   Channel channel_;
   engine::Store& store_;
-  net::Task flush_;
+  HoldKeeper& holds_;
   store::handover::OpenSlots slots_;
   net::Watch watch_;
+  bool has_passed_holds_ = false;
   bool has_ended_ = false;
 };
 

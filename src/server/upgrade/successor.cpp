@@ -130,17 +130,34 @@ engine::Completion Successor::settle(engine::StoreRequest& request, core::Instan
   return forward(store::handover::Operation::settle, request, now);
 }
 
-// This blocks a worker, but one that has only its last few requests.
 engine::Completion Successor::forward(store::handover::Operation operation, engine::StoreRequest& request,
                                       core::Instant now) {
-  const std::string bytes = store::handover::write_request(operation, request, now);
-  const std::lock_guard lock{mutex_};
-  const auto result = channel_->send(bytes) ? channel_->receive() : std::nullopt;
-  if (result && store::handover::read_result(*result, request)) return engine::Completion::done;
-  request.unavailable = true;
-  if (!std::exchange(is_lost_, true))
-    log::error("the new process is gone, so the requests still in flight here keep what they held");
+  const auto result = ask(store::handover::write_request(operation, request, now));
+  if (!result || !store::handover::read_result(*result, request)) request.unavailable = true;
   return engine::Completion::done;
+}
+
+void Successor::keep(store::handover::Hold hold) {
+  ask(store::handover::write_hold(hold));
+}
+
+std::optional<store::handover::Hold> Successor::take(const std::string& id) {
+  const auto result = ask(static_cast<char>(store::handover::Operation::take_hold) + id);
+  if (!result || result->empty()) return std::nullopt;
+  return store::handover::read_hold(*result);
+}
+
+void Successor::report_holds_passed() {
+  ask(std::string(1, static_cast<char>(store::handover::Operation::holds_passed)));
+}
+
+// This blocks a worker, but one that has only its last few requests.
+std::optional<std::string> Successor::ask(std::string_view message) {
+  const std::lock_guard lock{mutex_};
+  auto result = channel_->send(message) ? channel_->receive() : std::nullopt;
+  if (!result && !std::exchange(is_lost_, true))
+    log::error("the new process is gone, so the requests still in flight here keep what they held");
+  return result;
 }
 
 }  // namespace penstock::upgrade

@@ -5,9 +5,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/net/watch.hpp"
+#include "server/upgrade/carried_holds.hpp"
 #include "server/upgrade/channel.hpp"
 #include "server/upgrade/counts_file.hpp"
 #include "store/handover/request_codec.hpp"
@@ -16,7 +18,7 @@ namespace penstock::upgrade {
 
 /// The new process, as the old one sees it. Once it has taken over, it is the old one's store, for any
 /// thread. If it has not, destroying this kills it.
-class Successor final : public engine::Store {
+class Successor final : public engine::Store, public HoldKeeper {
  public:
   /// Runs whatever is now at this program's path, with the same arguments. `on_news` is called when it has
   /// sent its terms, ended or run out of time. Throws std::runtime_error.
@@ -39,8 +41,14 @@ class Successor final : public engine::Store {
 
   engine::Completion decide(engine::StoreRequest& request, core::Instant now) override;
   engine::Completion settle(engine::StoreRequest& request, core::Instant now) override;
+  void keep(store::handover::Hold hold) override;
+  std::optional<store::handover::Hold> take(const std::string& id) override;
+  /// Lets the new process accept connections.
+  void report_holds_passed();
 
  private:
+  /// None, which is logged once, if the process is gone.
+  std::optional<std::string> ask(std::string_view message);
   engine::Completion forward(store::handover::Operation operation, engine::StoreRequest& request,
                              core::Instant now);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -71,14 +72,15 @@ struct FieldWriter {
     const auto* key = std::get_if<engine::Digest>(&token.charged_to);
     values(key != nullptr ? *key : engine::Digest{});
   }
-  void journaled(const engine::SettleState& state) {
-    values(state.journaled.has_value(), state.journaled.value_or(engine::JournalEntry{}));
+  void journaled(const std::optional<engine::JournalEntry>& entry) {
+    values(entry.has_value(), entry.value_or(engine::JournalEntry{}));
   }
   void billing(const std::shared_ptr<const core::BillingDays>& billing) {
     values(billing != nullptr);
     if (!billing) return;
-    values(billing->day, static_cast<std::uint32_t>(billing->earlier.size()));
-    for (const core::BillingDays::Earlier& change : billing->earlier) values(change.day, change.changed_at);
+    const auto& [day, earlier] = *billing;
+    values(day, static_cast<std::uint32_t>(earlier.size()));
+    for (const auto& [earlier_day, changed_at] : earlier) values(earlier_day, changed_at);
   }
 };
 
@@ -94,10 +96,10 @@ struct FieldReader {
     text = reader.take(reader.read<std::uint32_t>());
   }
   void digest(engine::SettleToken& token) { token.charged_to = reader.read<engine::Digest>(); }
-  void journaled(engine::SettleState& state) {
+  void journaled(std::optional<engine::JournalEntry>& entry) {
     const bool is_journaled = reader.read<bool>();
-    const auto entry = reader.read<engine::JournalEntry>();
-    if (is_journaled) state.journaled = entry;
+    const auto read = reader.read<engine::JournalEntry>();
+    if (is_journaled) entry = read;
   }
   void billing(std::shared_ptr<const core::BillingDays>& billing) {
     if (!reader.read<bool>()) return;
@@ -108,28 +110,41 @@ struct FieldReader {
   }
 };
 
-// These list the fields once for both directions. A change to them is a new `format_version`.
+// These list the fields once for both directions. A change to them is a new `format_version`. Each struct is
+// taken apart by a structured binding, which stops compiling when it gains a member that is not named here.
+template <class Fields, class AnyLimit>
+void visit_limit(Fields& fields, AnyLimit& limit) {
+  // The sender has followed `after_lapse` already. The calendar travels as a table.
+  auto& [name, id, rule, unit, shadow, overdraws, count_cached, on_failure, lease, hold, after_lapse,
+         lapses_at] = limit;
+  auto& [algorithm, rate, capacity, calendar, carries_excess, billing] = rule;
+  auto& [amount, period, span] = rate;
+  fields.text(name);
+  fields.values(id, unit, shadow, overdraws, count_cached, on_failure, lease, hold, lapses_at);
+  fields.values(algorithm, amount, period, span, capacity, carries_excess);
+  fields.billing(billing);
+}
+
 template <class Fields, class AnyCharge, class AnyLimit>
-void visit_charge(Fields& fields, AnyCharge& charge, AnyLimit& limit) {
-  auto& rule = limit.rule;
-  fields.text(charge.key);
-  fields.values(charge.cost, charge.hold, charge.tenant, charge.overdraft);
-  fields.text(limit.name);
-  fields.values(limit.id, limit.unit, limit.shadow, limit.overdraws, limit.on_failure, limit.hold);
-  fields.values(rule.algorithm, rule.rate.amount, rule.rate.period, rule.rate.span, rule.capacity,
-                rule.carries_excess);
-  fields.billing(rule.billing);
+void visit_charge(Fields& fields, AnyCharge& charge, AnyLimit& its_limit) {
+  auto& [limit, key, cost, hold, tenant, overdraft] = charge;
+  fields.text(key);
+  fields.values(cost, hold, tenant, overdraft);
+  visit_limit(fields, its_limit);
 }
 
 template <class Fields, class AnyRequest>
 void visit_result(Fields& fields, AnyRequest& request) {
   fields.values(request.unavailable);
-  fields.journaled(request.settle_state);
+  auto& [journaled, fallback_nodes] = request.settle_state;
+  fields.journaled(journaled);
+  fields.values(fallback_nodes);
   for (engine::Outcome& outcome : request.outcomes) {
-    fields.values(outcome.allowed, outcome.taken, outcome.remaining, outcome.used, outcome.held,
-                  outcome.retry_after, outcome.reset_after, outcome.refill_after, outcome.delay,
-                  outcome.settle_token.after);
-    fields.digest(outcome.settle_token);
+    auto& [allowed, taken, remaining, used, held, retry_after, reset_after, refill_after, delay, token] =
+        outcome;
+    fields.values(allowed, taken, remaining, used, held, retry_after, reset_after, refill_after, delay,
+                  token.after);
+    fields.digest(token);
   }
 }
 
@@ -184,6 +199,32 @@ ReceivedRequest::ReceivedRequest(std::string bytes) : bytes_(std::move(bytes)) {
   sqlite::read_record(stored, record, usage_);
   usage_.releasable = releasable;
   usage = &usage_;
+}
+
+void ReceivedRequest::set_final_costs(const std::function<void(std::span<engine::Charge>)>& set_costs) {
+  std::vector<engine::Charge> settled = charges_;
+  set_costs(settled);
+  for (std::size_t i = 0; i < settled.size(); ++i) {
+    if (limits_[i].rule.algorithm != core::Algorithm::concurrency)
+      final_costs_[i] = std::min(settled[i].cost, core::Cost{core::max_amount});
+  }
+}
+
+std::string write_hold(const Hold& hold) {
+  FieldWriter fields;
+  fields.values(Operation::keep_hold, hold.lifetime);
+  fields.text(hold.id);
+  return fields.bytes + hold.settlement;
+}
+
+Hold read_hold(std::string_view bytes) {
+  FieldReader fields{codec::Reader{bytes}};
+  Operation operation{};
+  Hold hold;
+  fields.values(operation, hold.lifetime);
+  fields.text(hold.id);
+  hold.settlement = fields.reader.rest();
+  return hold;
 }
 
 std::string write_result(const engine::StoreRequest& request) {

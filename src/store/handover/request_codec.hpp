@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +13,24 @@
 // them.
 namespace penstock::store::handover {
 
-enum class Operation : std::uint8_t { decide, settle };
+/// The first byte of each message.
+enum class Operation : std::uint8_t {
+  decide,
+  settle,
+  keep_hold,     ///< From `write_hold`. The result is empty.
+  take_hold,     ///< The hold's id follows. The result is from `write_hold`, or empty if there is none.
+  holds_passed,  ///< Every hold that was open at the upgrade has been sent. The result is empty.
+};
+
+/// A hold of the decision service, apart from the process that made it.
+struct Hold {
+  std::string id;
+  core::Micros lifetime{};  ///< What is left of it.
+  std::string settlement;   ///< From `write_request`: the one to make if the hold expires.
+};
+
+std::string write_hold(const Hold& hold);
+Hold read_hold(std::string_view bytes);
 
 /// The request with its limits in full, since the other process may have a different config.
 std::string write_request(Operation operation, const engine::StoreRequest& request, core::Instant now);
@@ -26,6 +45,9 @@ class ReceivedRequest final : public engine::StoreRequest {
   ~ReceivedRequest() override = default;
 
   Operation operation() const { return operation_; }
+  /// For a settlement: `set_costs` changes a copy of the charges, whose costs become the final ones. Slots
+  /// always go back. Nothing changes if it throws.
+  void set_final_costs(const std::function<void(std::span<engine::Charge>)>& set_costs);
 
  private:
   std::string bytes_;  ///< The charges' keys point into it.

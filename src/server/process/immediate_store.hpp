@@ -1,0 +1,33 @@
+#pragma once
+
+#include "server/alerts/monitor.hpp"
+#include "server/process/storage.hpp"
+
+namespace penstock::process {
+
+/// The main thread's store, for requests that an earlier process's engine made. It completes each at once,
+/// and tells the alerts' watcher, as an engine would.
+class ImmediateStore final : public engine::Store {
+ public:
+  ImmediateStore(WorkerStore& store, alerts::Monitor& alerts) : store_(store), alerts_(alerts) {}
+
+  engine::Completion decide(engine::StoreRequest& request, core::Instant now) override {
+    if (store_.store().decide(request, now) == engine::Completion::pending) store_.flush();
+    engine::SpendWatcher* const watcher = alerts_.watcher();
+    if (watcher != nullptr && request.intent == engine::Intent::charge)
+      watcher->on_verdict(engine::verdict_of(request));
+    return engine::Completion::done;
+  }
+
+  engine::Completion settle(engine::StoreRequest& request, core::Instant now) override {
+    if (store_.store().settle(request, now) == engine::Completion::pending) store_.flush();
+    if (engine::SpendWatcher* const watcher = alerts_.watcher()) watcher->on_settled(request.charges);
+    return engine::Completion::done;
+  }
+
+ private:
+  WorkerStore& store_;
+  alerts::Monitor& alerts_;
+};
+
+}  // namespace penstock::process
