@@ -29,22 +29,32 @@ limits:
   rpm:     {{rate: 60/min}}
   tpm:     {{rate: 60k/min, unit: tokens}}
   budget:  {{algorithm: fixed_window, rate: 1/month, unit: usd}}
-  # For the made-up traffic that keeps the dashboard alive.
+  # For the made-up traffic that keeps the console alive.
+  team-budget: {{algorithm: fixed_window, rate: 5/month, unit: usd, key: team}}
+  credit:  {{algorithm: balance, unit: usd}}
   search:  {{rate: 5/s, capacity: 8, key: "header:X-Customer"}}
   tighter: {{rate: 2/s, capacity: 6, key: "header:X-Customer", shadow: true}}
   reports: {{algorithm: leaky_bucket, rate: 1/s, capacity: 10, key: global}}
 
 plans:
-  free: [rpm, tpm, budget]
+  free: [rpm, tpm, budget, team-budget]
+  pro:  [{{rpm: {{rate: 600/min}}}}, {{budget: {{rate: 2/month}}}}, team-budget]
+  prepaid: [rpm, credit]
+teams:
+  product: {{}}
+  customers: {{}}
 tenants:
   acme:    {{plan: free, keys: [demo-key-acme]}}
   thrifty: {{plan: free, keys: [demo-key-thrifty], limits: [{{budget: {{rate: 0.0025/month}}}}]}}
-  research: {{plan: free, keys: [demo-key-research], limits: [{{budget: {{rate: 0.1/month}}}}]}}
-  support: {{plan: free, keys: [demo-key-support], limits: [{{budget: {{rate: 0.1/month}}}}]}}
-  sales:   {{plan: free, keys: [demo-key-sales], limits: [{{budget: {{rate: 0.05/month}}}}]}}
+  research: {{plan: pro, team: product, keys: [demo-key-research]}}
+  support: {{plan: free, team: customers, keys: [demo-key-support]}}
+  sales:   {{plan: free, team: customers, keys: [demo-key-sales], limits: [{{budget: {{rate: 0.05/month}}}}]}}
+  startup: {{plan: prepaid, keys: [demo-key-startup]}}
+usage: {{tags: {{project: "header:X-Project"}}}}
 
 upstreams:
   api: {{url: "http://{api}"}}
+  catalog: {{url: ["http://{catalog_1}", "http://{catalog_2}"], limits: {{concurrency: 8}}}}
   shop: {{url: "http://{shop}", limits: {{concurrency: auto}}}}
   llm: {{url: "http://{llm}", api: openai, api_key: stand-in-provider-key}}
 
@@ -52,7 +62,7 @@ routes:
   - {{path: /v1, auth: true, upstream: llm}}
   - {{path: /checkout, upstream: shop, priority: high}}
   - {{path: /browse, upstream: shop}}
-  - {{path: /search, upstream: api, limits: [search, tighter]}}
+  - {{path: /search, upstream: catalog, limits: [search, tighter]}}
   - {{path: /report, upstream: api, limits: [reports]}}
   - {{path: /pay, upstream: api, limits: [steady]}}
   - {{path: /login, methods: [POST], upstream: api, limits: [sign-in]}}
@@ -87,7 +97,8 @@ Most browsing is shed, and checkout, which has priority, carries on:
 Any OpenAI or Anthropic SDK works too, with that address and key. The stand-in LLM itself, which allows
 120 requests and 120,000 tokens a minute, is at http://{llm}/v1.
 
-Watch it all, beside some made-up traffic, on the dashboard: http://{admin}
+Watch it all, beside some made-up traffic, in the console: http://{admin}
+Ask it why the customer "startup" is refused, and put that right on the same page.
 
 The config is {file}; edit it while this runs. Ctrl-C stops the demo.
 
@@ -122,14 +133,18 @@ std::string usual_or_free(std::string_view usual) {
 Exit demo(const Arguments& arguments) {
   const demo::Server api{[](net::Loop&) { return std::make_unique<demo::MockApi>(); }};
   const demo::Server llm{[](net::Loop& loop) { return std::make_unique<demo::MockProvider>(loop); }};
-  const demo::Server shop{[](net::Loop& loop) { return std::make_unique<demo::MockShop>(loop); }};
+  const auto make_shop = [](net::Loop& loop) { return std::make_unique<demo::MockShop>(loop); };
+  const demo::Server shop{make_shop};
+  const demo::Server catalog_1{make_shop};
+  const demo::Server catalog_2{make_shop};
   const DemoFolder folder;
   const std::string gateway =
       arguments.has("--listen") ? arguments.at("--listen") : usual_or_free("127.0.0.1:8080");
   const std::string admin = arguments.has("--listen") ? "127.0.0.1:0" : usual_or_free("127.0.0.1:9090");
   std::ofstream{folder.config_file()} << fmt::format(
       demo_config, fmt::arg("gateway", gateway), fmt::arg("admin", admin), fmt::arg("api", api.address()),
-      fmt::arg("shop", shop.address()), fmt::arg("llm", llm.address()));
+      fmt::arg("shop", shop.address()), fmt::arg("catalog_1", catalog_1.address()),
+      fmt::arg("catalog_2", catalog_2.address()), fmt::arg("llm", llm.address()));
 
   process::Server server{config::load(folder.config_file())};
   const std::string address = server.endpoint_of("gateway")->to_string();

@@ -11,6 +11,15 @@ namespace {
 constexpr std::size_t ticks_per_second = 10;
 constexpr std::size_t max_in_flight = 100;
 
+/// A key, a model and a project, which call in turn.
+constexpr std::array<std::array<std::string_view, 3>, 5> callers{{
+    {"demo-key-research", "claude-sonnet-5-5", "evals"},
+    {"demo-key-support", "gpt-5.4", "tickets"},
+    {"demo-key-research", "gpt-5.4", "search"},
+    {"demo-key-sales", "gemini-3.8-flash", "outreach"},
+    {"demo-key-support", "gemini-3.8-flash", "tickets"},
+}};
+
 }  // namespace
 
 Traffic::Traffic(net::Loop& loop, const http::Url& gateway) : loop_(loop), client_(loop, gateway) {
@@ -28,7 +37,12 @@ void Traffic::tick() {
   if (ticks_ % (8 * ticks_per_second) == 0) {
     for (int i = 0; i < 6; ++i) send({.target = "/report"});
   }
-  if (ticks_ % (3 * ticks_per_second) == 0) chat();
+  if (ticks_ % (3 * ticks_per_second) == 0) {
+    const auto [key, model, project] = callers.at(chats_++ % callers.size());
+    chat(key, model, project);
+  }
+  // This one has no credit until the user grants it some.
+  if (ticks_ % (4 * ticks_per_second) == 0) chat("demo-key-startup", "gemini-3.8-flash", "chatbot");
   ++ticks_;
 }
 
@@ -40,15 +54,13 @@ void Traffic::search(std::string_view customer, double per_second) {
   }
 }
 
-void Traffic::chat() {
-  constexpr std::array<std::array<std::string_view, 2>, 3> clients{
-      {{"demo-key-research", "claude-sonnet-5-5"},
-       {"demo-key-support", "gpt-5.4"},
-       {"demo-key-sales", "gemini-3.8-flash"}}};
-  const auto [key, model] = clients.at(chats_++ % clients.size());
+void Traffic::chat(std::string_view key, std::string_view model, std::string_view project) {
   std::string prompt;
-  for (int i = 0; i < 200; ++i) prompt += "Sum up this week's tickets. ";
-  send({.method = "POST", .target = "/v1/chat/completions", .headers = {{"x-api-key", key}}},
+  for (int i = std::uniform_int_distribution{50, 350}(random_); i > 0; --i)
+    prompt += "Sum up this week's tickets. ";
+  send({.method = "POST",
+        .target = "/v1/chat/completions",
+        .headers = {{"x-api-key", key}, {"X-Project", project}}},
        fmt::format(R"({{"model":"{}","max_tokens":200,"messages":[{{"role":"user","content":"{}"}}]}})",
                    model, prompt));
 }

@@ -7,7 +7,7 @@
 
 namespace penstock::demo {
 
-/// Made-up customers of the demo's gateway, so that its dashboard has something to show. They use
+/// Made-up customers of the demo's gateway, so that its console has something to show. They use
 /// routes and tenants of their own, so they use up none of the user's limits.
 class Traffic {
  public:
@@ -16,7 +16,7 @@ class Traffic {
  private:
   void tick();
   void search(std::string_view customer, double per_second);
-  void chat();
+  void chat(std::string_view key, std::string_view model, std::string_view project);
   void send(const http::RequestHead& head, std::string_view body = {});
 
   net::Loop& loop_;
