@@ -10,7 +10,7 @@ import { traffic } from './traffic.js';
 import { whyBox } from './why.js';
 
 /** @import { View } from '../dom.js' */
-/** @import { Fleet, FleetNode, Server } from '../types.js' */
+/** @import { Fleet, FleetNode, Refusal, Server } from '../types.js' */
 
 const ROWS_SHOWN = 6;
 const STORE_NAMES = new Map([
@@ -21,6 +21,12 @@ const STORE_NAMES = new Map([
 
 /** @type {(page: string, total: number) => View} */
 const seeAll = (page, total) => total > 0 && h('a', { href: link(page) }, `See all ${count(total)}`);
+
+/** What a shadow limit would do must not push out what is refused now. @param {Refusal[]} refusals */
+function realFirst(refusals) {
+  const isReal = (/** @type {Refusal} */ each) => !each.shadow && each.recent > 0;
+  return [...refusals.filter(isReal), ...refusals.filter((each) => !isReal(each))];
+}
 
 /** @param {Server} server */
 function serverState({ healthy, unhealthy_on }, nodeCount = 1) {
@@ -112,7 +118,10 @@ export const nowPage = (query, fleet) => [
   card(
     'Who is refused',
     seeAll('refusals', fleet.refusals_total),
-    refusalsTable(fleet.refusals.slice(0, ROWS_SHOWN), 'No one has been refused in the last hour.'),
+    refusalsTable(
+      realFirst(fleet.refusals).slice(0, ROWS_SHOWN),
+      'No one has been refused in the last hour.',
+    ),
   ),
   h('div.pair', {}, serversCard(fleet), nodesCard(fleet)),
   card(
