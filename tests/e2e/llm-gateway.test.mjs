@@ -19,6 +19,24 @@ test('the provider gets the body byte for byte, with its own key', async (t) => 
   assert.doesNotMatch(JSON.stringify(provider.requests[0].headers), new RegExp(tenantKey));
 });
 
+test("a provider with no key in the config gets the client's own for it, and never the tenant's", async (t) => {
+  const provider = await startUpstream(t, (_, response) => response.end('{"data": []}'));
+  const penstock = await startPenstock(t, meteredConfig(provider, { upstream: { api_key: undefined } }));
+  const { send } = callerOf(penstock);
+  for (const headers of [
+    { authorization: `bearer ${tenantKey}`, 'x-api-key': providerKey },
+    { authorization: `Bearer ${providerKey}`, 'x-api-key': tenantKey },
+    { authorization: `Bearer ${providerKey}`, 'api-key': tenantKey },
+  ]) {
+    await send(chatPath, { headers, json: chatBody() });
+    await send('/v1/files', { headers });
+    await send('/v1/models', { headers });
+  }
+  assert.equal(provider.requests.length, 9);
+  for (const sent of provider.requests.map(({ headers }) => JSON.stringify(headers)))
+    assert.ok(sent.includes(providerKey) && !sent.includes(tenantKey), sent);
+});
+
 test('a compressed request is sized by what it holds', async (t) => {
   const { send, provider } = await startMetered(t, { limits: { tokens } });
   const sendPacked = (text, coding = 'gzip') =>

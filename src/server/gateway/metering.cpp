@@ -251,7 +251,7 @@ void Metering::admitted(http::RequestHead& outbound) {
            (meter_ && text::equal_ignoring_case(field.name, "content-encoding"));
   });
   outbound.headers.add_unchecked("Accept-Encoding", "identity");
-  remove_google_tenant_key(outbound, context_.config->policy().tenants);
+  remove_tenant_key(outbound, context_.config->policy().tenants);
   if (!meter_) return;
   if (is_gemini(target_.endpoint)) remove_google_response_options(outbound);
   // Read as a form, or in another character set, the same bytes could be another call.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -66,12 +67,14 @@ void replace_key(http::RequestHead& head, const policy::Upstream& upstream, std:
   head.headers.add(name, {value.data(), value.size()});
 }
 
-void remove_google_tenant_key(http::RequestHead& head, const policy::Tenants& tenants) {
+void remove_tenant_key(http::RequestHead& head, const policy::Tenants& tenants) {
   const auto is_tenants = [&](std::string_view key) {
     return tenants.find_by_key(policy::digest_of(key)) != nullptr;
   };
   head.headers.remove_if([&](http::Header field) {
-    return text::equal_ignoring_case(field.name, "x-goog-api-key") && is_tenants(field.value);
+    const auto is_field = [&](std::string_view name) { return text::equal_ignoring_case(field.name, name); };
+    return std::ranges::any_of(policy::credential_headers, is_field) &&
+           is_tenants(policy::bearer_token(field.value).value_or(field.value));
   });
   remove_parameters(head.target, [&](std::string_view name, std::string_view value) {
     return name == "key" && is_tenants(value);

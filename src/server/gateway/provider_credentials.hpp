@@ -11,9 +11,10 @@ namespace penstock::gateway {
 /// that would choose another of that key's projects or workspaces.
 void replace_key(http::RequestHead& head, const policy::Upstream& upstream, std::string_view key);
 
-/// For a request in the style of Google's clients, to a provider. It removes a tenant's key from the query
-/// and from `x-goog-api-key`, even if the upstream has no key of its own to put there.
-void remove_google_tenant_key(http::RequestHead& head, const policy::Tenants& tenants);
+/// Removes a tenant's key from the headers and the query of a request to a provider, even if the upstream has
+/// no key of its own to put there. Any other credential stays, since it may be the client's for that
+/// provider.
+void remove_tenant_key(http::RequestHead& head, const policy::Tenants& tenants);
 
 /// For a metered call to Gemini: removes the options that could leave the usage out of the response, or
 /// have it sent in a form that Penstock does not read.
