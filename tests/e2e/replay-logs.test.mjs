@@ -150,3 +150,13 @@ test('a suggested concurrency is the smallest that leaves the share untouched', 
   const beside = await replay(trace, '--rate', '1/s', '--suggest', '80%');
   assert.deepEqual(beside.suggestions[1], { limit: 'concurrency', ...sized });
 });
+
+test('a copy in S3 counts as one request, though its log has two records', async () => {
+  const record = (operation, request) =>
+    `owner bucket [16/Nov/2023:18:15:46 +0000] 192.0.2.1 - ID ${operation} a ${request} 200 - 5 - 20 - "-" "x" -\n`;
+  const input = record('REST.COPY.OBJECT_GET', '-') + record('REST.COPY.OBJECT', '"PUT /b HTTP/1.1"');
+  const { stdout, stderr } = await runPenstock(['replay', '-', '--rate', '1/min', '--json'], { input });
+  const { requests, refused } = JSON.parse(stdout);
+  assert.deepEqual({ requests, refused }, { requests: 1, refused: 0 });
+  assert.match(stderr, /second record of a request/);
+});

@@ -39,7 +39,8 @@ constexpr auto format_table = std::to_array<Format>({
     {.name = "AWS ELB", .layout = R"(time _ ip:port _ _ duration _ status _ _ _ "request" ? "user_agent")"},
     {.name = "AWS S3",
      .layout = R"([time] ip _ _ _ _ request status _ _ _ duration _ referer user_agent ? _ _ _ _ _ host)",
-     .duration_unit = TimeUnit::ms},
+     .duration_unit = TimeUnit::ms,
+     .repeat_words = "REST.COPY.OBJECT_GET|REST.COPY.PART_GET"},
     {.name = "access log",
      .layout = R"(client [time] ... "request" status ? _ "referer" "user_agent" ... "forwarded_for")"},
     {.name = "access log", .layout = R"(client [time] "request")"},  // A line that is cut short.

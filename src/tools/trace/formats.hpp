@@ -23,6 +23,8 @@ struct Format {
   bool time_is_end = false;
   /// A column named `date` is in UTC, although it does not say so.
   bool date_is_utc = false;
+  /// A line of text with one of these words repeats a request that another line has: `a|b`.
+  std::string_view repeat_words;
 };
 
 /// The first that fits is used. The last has no marks, so it fits any columns.

@@ -18,6 +18,13 @@ std::string_view object_after_prefix(std::string_view line) {
   return text::trim(line.substr(start + 1)).starts_with('"') ? line.substr(start) : std::string_view{};
 }
 
+bool repeats_a_request(const Format& format, std::span<const Word> words) {
+  for (std::string_view rest = format.repeat_words; !rest.empty();) {
+    if (std::ranges::find(words, text::take_until(rest, '|'), &Word::text) != words.end()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 LineParser::LineParser(Builder& builder) : builder_(builder) {
@@ -75,6 +82,8 @@ LineParser::TextFormat* LineParser::match_text(std::string_view line) {
 }
 
 void LineParser::add_text(std::uint64_t number, TextFormat& text) {
+  if (repeats_a_request(*text.format, words_))
+    return builder_.skip(number, "it is a second record of a request, such as the read within a copy");
   if (!text.columns) {
     // The layout's cells are a row whose columns have the fields' names, so that --column works on it too.
     Cells names{};
