@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(penstock VERSION 0.1.0 LANGUAGES CXX)
+project(penstock VERSION 0.2.0 LANGUAGES CXX)
 
 option(PENSTOCK_BUILD_ALL "Build the program and every library, not only penstock::limiters"
        ${PROJECT_IS_TOP_LEVEL})

@@ -10,4 +10,4 @@ configMapGenerator:
   - name: penstock
     files: [penstock.yaml]
 images:
-  - {name: penstock, newName: registry.example.com/penstock, newTag: 0.1.0}
+  - {name: penstock, newName: registry.example.com/penstock, newTag: 0.2.0}
