@@ -1,1 +1,1 @@
-penstock_test(http USES penstock::allocations penstock::http penstock::wire PkgConfig::nghttp2)
+penstock_test(http USES penstock::allocations penstock::http penstock::log penstock::wire PkgConfig::nghttp2)

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/check/contain.hpp"
+#include "base/log/peer_problems.hpp"
 #include "served.hpp"
 
 namespace penstock::http {
@@ -190,13 +191,24 @@ TEST(Http1Server, NoticesACallerThatHangsUpWhileHeld) {
   }
 }
 
+TEST(Http1Server, RefusesAndCountsALargeHeadThatHasNoRoom) {
+  MemoryShare<UnfinishedHead> others;
+  ASSERT_TRUE(others.hold(UnfinishedHead::allowance));
+  const auto reported = log::total(log::PeerProblem::http_bound);
+  EXPECT_THAT(Connected("GET / HTTP/1.1\r\nA: " + std::string(UnfinishedHead::usual, 'a')).until_closed(),
+              StartsWith("HTTP/1.1 503"));
+  EXPECT_EQ(log::total(log::PeerProblem::http_bound) - reported, 1U);
+}
+
 TEST(Http1Server, ShedsSlowCallers) {
   const ServerOptions hasty{.head_timeout = 200ms, .idle_timeout = 50ms, .body_timeout = 50ms};
+  const auto reported = log::total(log::PeerProblem::http_bound);
   EXPECT_EQ(Connected("", hasty).until_closed(), "");
   EXPECT_THAT(Connected("GET / HT", hasty).until_closed(), StartsWith("HTTP/1.1 408"));
   EXPECT_THAT(Connected(head_of("POST /echo", "Content-Length: 9\r\n"), hasty).until_closed(),
               StartsWith("HTTP/1.1 408"));
   EXPECT_THAT(Connected(head_of("GET /"), hasty).until_closed(), EndsWith("</>"));
+  EXPECT_EQ(log::total(log::PeerProblem::http_bound) - reported, 2U) << "an idle connection is not counted";
 }
 
 TEST(Http1Server, StopsReadingFromACallerThatDoesNotRead) {

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/log/peer_problems.hpp"
 #include "served.hpp"
 
 namespace penstock::http {
@@ -233,7 +234,9 @@ TEST(Http2Memory, ACrowdedProcessRefusesOnlyThoseAboveTheUsualShare) {
     wire::run_until(served.loop, [&] { return answer.closed_with.has_value(); });
     return answer.fields.find(":status");
   };
+  const auto reported = log::total(log::PeerProblem::http_bound);
   EXPECT_EQ(status_of(greedy.request("/", large)), "503");
+  EXPECT_EQ(log::total(log::PeerProblem::http_bound) - reported, 1U);
   Http2Client modest{served};
   EXPECT_EQ(status_of(modest.request("/", large)), "200");
 
