@@ -2,8 +2,9 @@
 // written straight into the store, each with one key. BENCH_TENANTS gives another number than a million.
 import http from 'node:http';
 import path from 'node:path';
-import { startRedis } from '../tests/e2e/support/redis.mjs';
 import {
+  freePort,
+  listening,
   median,
   penstockProgram,
   quick,
@@ -63,7 +64,11 @@ async function seededSqlite(scope, count) {
 
 /** @type {(scope: Scope, count: number) => Promise<Store>} */
 async function seededRedis(scope, count) {
-  const redis = await startRedis(scope);
+  const port = await freePort();
+  const options = ['--port', `${port}`, '--bind', '127.0.0.1', '--save', ''];
+  await listening(start(scope, 'redis-server', options), port);
+  const ask = (/** @type {(string | number)[]} */ ...words) =>
+    run('redis-cli', ['-e', '-p', port, ...words].map(String));
   const records = 'penstock:v2:{ledger}:records';
   const script = `for i = tonumber(ARGV[1]), tonumber(ARGV[2]) do
       local name, hash = string.format('tenant:customer-%08x', i * ${scatter} % 2^32), redis.sha1hex(i)
@@ -73,13 +78,13 @@ async function seededRedis(scope, count) {
     end`;
   for (let first = 1; first <= count; first += 50_000) {
     const last = Math.min(first + 49_999, count);
-    await redis.ask('EVAL', script, 2, records, `${records}:order`, first, last, record);
+    await ask('EVAL', script, 2, records, `${records}:order`, first, last, record);
   }
   const shared = {
-    empty: () => redis.ask('FLUSHALL', 'ASYNC'),
-    count: async () => Number(await redis.ask('HLEN', records)),
+    empty: () => ask('FLUSHALL', 'ASYNC'),
+    count: async () => Number(await ask('HLEN', records)),
   };
-  return { config: { store: { url: redis.url } }, shared };
+  return { config: { store: { url: `redis://127.0.0.1:${port}` } }, shared };
 }
 
 /** @param {() => Promise<unknown>} work */
