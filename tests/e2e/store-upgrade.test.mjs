@@ -68,12 +68,15 @@ test('tenants whose move was interrupted all arrive', async (t) => {
   const record = JSON.stringify({ format: 1, made_here: true, plan: 'pro', keys: [] });
   await redis.ask('EVAL', fill, 2, oldKey('tenants'), oldKey('tenants-version'), count, record);
   const start = await interrupt(t, redis, 'tenant:old-');
-  const moved = Number(await redis.ask('HLEN', newKey('records')));
+  const countTenants = async () =>
+    (await redis.ask('HKEYS', newKey('records'))).split('\n').filter((name) => name.startsWith('tenant:'))
+      .length;
+  const moved = await countTenants();
   assert.ok(moved > 0 && moved < count, `${moved} tenants had moved`);
 
   const node = await start();
   await until(async () => (await callAdmin(node, 'GET /readyz')).status === 200);
-  assert.equal(Number(await redis.ask('HLEN', newKey('records'))), count);
+  assert.equal(await countTenants(), count);
   for (const number of [1, 700, count]) {
     assert.equal((await readAdmin(node, `/v1/tenants/old-${number}`)).plan, 'pro');
   }
