@@ -120,7 +120,7 @@ void ServerPool::vacate(Slot& slot, std::optional<Slot::Span> held) {
   if (state.trial) server.health_.set_on_trial(false);
   if (!held) return;
   const core::Micros length = held->end - held->start;
-  timeout_.on_release(length);
+  timeout_.on_release(held->end, length);
   usual_hold_ += usual_hold_ == core::Micros{} ? length : (length - usual_hold_) / 32;
   if (!state.fleet) return;
   // A busy node that always took its own slots again would starve the others, so it leaves them every fourth.

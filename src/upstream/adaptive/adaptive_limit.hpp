@@ -8,8 +8,8 @@ namespace penstock::upstream {
 /// Finds how many requests one server should have in flight: `concurrency: auto`.
 ///
 /// There is no limit until latency rises without throughput. Then the limit is steered to keep latency
-/// at 1.65 times a baseline. The baseline is checked by a probe, which halves the limit for a
-/// moment: if latency falls, requests were queueing in the server; if not, that is how long they take.
+/// at 1.65 times a baseline. A trial finds the baseline by whether throughput follows the limit: it halves
+/// the limit for as long as throughput holds, and doubles it for as long as throughput rises.
 /// docs/adaptive-concurrency.md has the reasons.
 ///
 /// It reads no clock, allocates nothing and is not thread-safe.
@@ -45,35 +45,38 @@ class AdaptiveLimit {
   enum class Phase {
     steering,
     checking,  ///< Latency was far too high, and the limit was cut to what should cure that.
-    raising,   ///< The cut did not cure it, and the limit is doubled to see whether latency follows.
-    probing,   ///< The limit is halved.
+    raising,   ///< A trial has doubled the limit.
+    probing,   ///< A trial has halved it.
   };
 
-  /// What the present run of checks and probes began from.
   struct Trial {
-    int checks = 0;
-    bool was_limited = false;
-    double ceiling = 0;     ///< The limit before it, and the most that it may end with.
-    core::Micros cut_at{};  ///< These three are of the latest probe or raise.
-    double limit_before = 0;
-    Round before;
+    core::Micros began{};
+    core::Micros ended{};  ///< Between trials, when the last one did.
+    int first_limit = 0;
+    int limit_before = 0;  ///< This and `before` are of the round before the latest step.
+    Round before{};
+    bool baseline_found = false;
   };
 
-  bool probe_is_due(core::Micros now) const;
   bool round_is_over(core::Micros now) const;
   bool alarming() const;
-  bool looks_unqueued() const;
+  /// A queue delays all requests alike, which narrows their spread, or it makes them fail.
+  bool looks_queued() const;
+  /// Latency is up, but has kept its spread.
+  bool looks_slower() const;
   bool worth_limiting(core::Micros now) const;
   void end_round(core::Micros now);
   void steer(core::Micros now);
   void check(double throughput);
-  void end_check(core::Micros now, double throughput);
-  void end_raise(core::Micros now, double throughput);
+  void end_check(core::Micros now);
+  void begin_trial(core::Micros now, Phase phase);
   /// Halves the limit for `probing`, and doubles it for `raising`.
-  void try_limit(core::Micros now, Phase phase);
-  void end_trial(core::Micros now);
+  void step(Phase phase);
+  void end_raise(core::Micros now);
+  void undo_raise(core::Micros now);
   void end_probe(core::Micros now, double throughput);
-  void apply_probe(double fall);
+  void apply_probe(core::Micros now, double fall, double excess);
+  void end_trial(core::Micros now, bool doubtful);
   void schedule_probe(core::Micros now);
   void move_baseline(double weight);
   void set_limit(double limit);
@@ -95,14 +98,13 @@ class AdaptiveLimit {
   int saturated_responses_ = 0;  ///< Since the last round that had slots to spare.
   core::Micros last_full_{};     ///< When every slot was last taken.
 
-  double baseline_ = 0;            ///< The level with no queue in the server; 0 until it is known.
-  double baseline_seconds_ = 0;    ///< The plain mean of latency at that level.
-  double baseline_spread_ = 0;     ///< The spread at that level.
-  bool baseline_in_doubt_ = true;  ///< No routine probe has confirmed it since it last jumped up.
-  double best_throughput_ = 0;     ///< With no limit.
+  double baseline_ = 0;          ///< The level with no queue in the server; 0 until it is known.
+  double baseline_seconds_ = 0;  ///< The plain mean of latency at that level.
+  double baseline_spread_ = 0;   ///< The spread at that level.
+  double best_throughput_ = 0;   ///< With no limit.
 
   core::Micros next_probe_{};
-  core::Micros probe_period_{};  ///< 0 until the first probe has ended.
+  core::Micros probe_period_{};  ///< 0 until the first trial has ended.
 };
 
 }  // namespace penstock::upstream

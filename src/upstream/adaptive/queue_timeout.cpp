@@ -14,8 +14,8 @@ struct TimeoutRule {
   double
       longest_holds;  ///< In recent longest holds, up to three times `least_us`: dear requests stall a queue.
 
-  core::Micros apply(double mean_held_us, double longest_held_us, int slots) const {
-    const double span = mean_held_us * std::max(holds, releases / std::max(slots, 1));
+  core::Micros apply(double mean_held_us, double longest_held_us, double gap_us) const {
+    const double span = std::max(mean_held_us * holds, gap_us * releases);
     const double stall = std::min(longest_held_us * longest_holds, 3 * least_us);
     return core::Micros{static_cast<std::int64_t>(std::max({least_us, span, stall}))};
   }
@@ -28,19 +28,26 @@ constexpr TimeoutRule standing_rule{.least_us = 1e5, .holds = 0.5, .releases = 8
 
 }  // namespace
 
-void QueueTimeout::on_release(core::Micros held) {
+void QueueTimeout::on_release(core::Micros now, core::Micros held) {
   constexpr int averaged = 64;
   releases_ = std::min(releases_ + 1, averaged);
   mean_held_us_ += (static_cast<double>(held.count()) - mean_held_us_) / releases_;
+  // The time before the slot was taken may have been idle.
+  const core::Micros gap =
+      releases_ == 1 ? held : std::max(std::min(now - last_release_, held), core::Micros{});
+  mean_gap_us_ += (static_cast<double>(gap.count()) - mean_gap_us_) / releases_;
+  last_release_ = now;
   longest_held_us_ = std::max(longest_held_us_ * 0.998, static_cast<double>(held.count()));
 }
 
 core::Micros QueueTimeout::timeout(core::Micros now, int slots) const {
-  const core::Micros burst = burst_rule.apply(mean_held_us_, longest_held_us_, slots);
+  // Slots are held long while a server works off a backlog, but they come free as often as ever.
+  const double gap_us = std::min(mean_held_us_ / std::max(slots, 1), mean_gap_us_);
+  const core::Micros burst = burst_rule.apply(mean_held_us_, longest_held_us_, gap_us);
   if (!last_shed_) return burst;
   // It grows back slowly, so that a mild overload cannot fill the queue again between two sheds.
   const core::Micros regained = std::max(now - *last_shed_, core::Micros{}) / 20;
-  return std::min(burst, standing_rule.apply(mean_held_us_, longest_held_us_, slots) + regained);
+  return std::min(burst, standing_rule.apply(mean_held_us_, longest_held_us_, gap_us) + regained);
 }
 
 }  // namespace penstock::upstream

@@ -14,7 +14,7 @@ namespace penstock::upstream {
 class QueueTimeout {
  public:
   /// A slot was freed after being taken for `held`.
-  void on_release(core::Micros held);
+  void on_release(core::Micros now, core::Micros held);
   /// A request was shed because it had waited too long, or because the queue was full.
   void on_shed(core::Micros now) { last_shed_ = now; }
 
@@ -23,6 +23,8 @@ class QueueTimeout {
 
  private:
   double mean_held_us_ = 0;
+  double mean_gap_us_ = 0;  ///< Between one release and the next.
+  core::Micros last_release_{};
   double longest_held_us_ = 0;  ///< Fades with each release.
   int releases_ = 0;            ///< Counted only up to the length of the moving average.
   std::optional<core::Micros> last_shed_;

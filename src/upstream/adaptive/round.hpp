@@ -23,9 +23,8 @@ struct Round {
   core::Micros start{};
   int responses = 0;
   int failures = 0;
-  int at_limit = 0;   ///< Responses that came while every slot was taken.
-  int uncrowded = 0;  ///< Responses that came while at most one other request was waiting for its own.
-  int timed = 0;      ///< Responses whose latency was added.
+  int at_limit = 0;  ///< Responses that came while every slot was taken.
+  int timed = 0;     ///< Responses whose latency was added.
   double sum_us = 0;
   double log_sum = 0;
   double log_square_sum = 0;

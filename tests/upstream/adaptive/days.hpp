@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ostream>
 #include <random>
@@ -14,9 +15,10 @@ namespace penstock::test {
 enum class Spread {
   none,
   exponential,
-  three_steps,  ///< The sum of three exponential times.
-  mixed,        ///< One request in 101 costs a hundred times as much as the others.
-  long_tail,    ///< Log-normal, with a 99th percentile of 16 times the median.
+  three_steps,   ///< The sum of three exponential times.
+  mixed,         ///< One request in 101 costs a hundred times as much as the others.
+  long_tail,     ///< Log-normal, with a 99th percentile of 16 times the median.
+  cache_misses,  ///< One request in five costs six times as much as the others.
 };
 
 struct Stage {
@@ -24,6 +26,7 @@ struct Stage {
   double arrivals;  ///< A second, at random times.
   int workers;
   double service_time;
+  double delay = 0;  ///< Added to every service time alike.
 };
 
 struct Day {
@@ -48,12 +51,32 @@ inline std::ostream& operator<<(std::ostream& out, const Day& day) {
   return out << day.name;
 }
 
+/// A number from `low` to `high`, with each doubling as likely as any other.
+inline double draw_between(std::mt19937& random, double low, double high) {
+  return low * std::pow(high / low, static_cast<double>(random()) / 4294967296.0);
+}
+
+/// A cold start into a flood, and two changes. Each stage has 2 to 64 workers at 5 to 200 ms, whatever the
+/// one before it had, and 1.3 to 5 times the load that they can do.
+inline Day random_three_stage_day(unsigned seed) {
+  constexpr std::array spreads{Spread::none, Spread::exponential, Spread::three_steps, Spread::cache_misses,
+                               Spread::long_tail};
+  std::mt19937 random{seed};
+  Day day{.name = "random", .stages = {}, .spread = spreads[seed % spreads.size()], .patience = 3};
+  while (day.stages.size() < 3) {
+    const int workers = static_cast<int>(draw_between(random, 2, 65));
+    const double service_time = draw_between(random, 0.005, 0.2);
+    const double capacity = workers / service_time;
+    if (capacity > 1500) continue;
+    day.stages.push_back({12, capacity * draw_between(random, 1.3, 5), workers, service_time});
+  }
+  return day;
+}
+
 /// An overloaded service whose speed and width both change at once, each by up to 12 times either way.
 inline Day random_day(unsigned seed) {
   std::mt19937 random{seed};
-  const auto between = [&](double low, double high) {
-    return low * std::pow(high / low, static_cast<double>(random()) / 4294967296.0);
-  };
+  const auto between = [&](double low, double high) { return draw_between(random, low, high); };
   Day day{.name = "random",
           .stages = {},
           .spread = seed % 2 == 0 ? Spread::three_steps : Spread::none,
@@ -83,6 +106,12 @@ inline std::vector<Day> simulated_days() {
       {.name = "slower_and_wider_then_faster_and_narrower",
        .stages = {{12, 600, 5, 0.012}, {12, 1000, 48, 0.07}, {12, 800, 6, 0.045}},
        .spread = Spread::three_steps},
+      {.name = "faster_and_narrower_then_slower_and_wider",
+       .stages = {{12, 850, 20, 0.032}, {12, 1100, 3, 0.009}, {12, 550, 11, 0.036}},
+       .spread = Spread::cache_misses},
+      {.name = "every_request_gains_the_same_delay",
+       .stages = {{12, 800, 8, 0.02}, {12, 600, 32, 0.02, 0.08}},
+       .spread = Spread::exponential},
       {.name = "slows_down_as_load_grows", .stages = {{40, 800, 16, 0.02}}, .thrashes = true},
       {.name = "cheap_and_dear_routes",
        .stages = {{40, 800, 8, 0.02}},

@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdio>
 #include <string>
+#include <vector>
 
 #include "rivals.hpp"
 #include "simulation.hpp"
@@ -96,6 +98,27 @@ TEST(SimulatedDays, NineInTenRandomChangesOfSpeedAndWidthAreFollowedWithinFourSe
   for (unsigned seed = 1; seed <= static_cast<unsigned>(seeds); ++seed)
     followed += share_allowed(random_day(seed), seed, 4, 6) >= 0.75 ? 1 : 0;
   EXPECT_GE(10 * followed, 9 * seeds);
+}
+
+// A long run prints the figures in docs/adaptive-concurrency.md. Tune on other seeds than these.
+TEST(SimulatedDays, NineInTenRandomStagesUseNineTenthsOfTheCapacityAndServeTheQuietTenants) {
+  constexpr unsigned first_seed = 100'001;
+  const auto days = static_cast<unsigned>(rounds(4, 500));
+  std::vector<Score> stages;
+  for (unsigned seed = first_seed; seed < first_seed + days; ++seed) {
+    const Day day = random_three_stage_day(seed);
+    Simulation<AdaptiveLimit> simulation{day, seed};
+    simulation.run();
+    for (std::size_t i = 0; i < day.stages.size(); ++i) stages.push_back(simulation.stage_score(i));
+  }
+  const auto share = [&](auto passes) {
+    return static_cast<double>(std::ranges::count_if(stages, passes)) / static_cast<double>(stages.size());
+  };
+  const double busy = share([](const Score& stage) { return stage.used >= 0.9; });
+  const double fair = share([](const Score& stage) { return stage.quiet_served >= 0.95; });
+  std::printf("Of %zu stages, %.1f%% are busy and %.1f%% fair\n", stages.size(), 100 * busy, 100 * fair);
+  EXPECT_GE(busy, 0.9);
+  EXPECT_GE(fair, 0.9);
 }
 
 /// Prints a cell of the table, and returns how many seeds met the targets.

@@ -65,6 +65,19 @@ class Simulation {
 
   int shed() const { return shed_; }
 
+  /// After `run`.
+  Score stage_score(std::size_t stage) {
+    Tally& tally = tallies_[stage];
+    double p99 = day_.patience;
+    if (!tally.latencies.empty()) {
+      const auto nth = tally.latencies.begin() + std::ssize(tally.latencies) * 99 / 100;
+      std::ranges::nth_element(tally.latencies, nth);
+      p99 = *nth;
+    }
+    const double quiet = tally.quiet_served + tally.quiet_lost;
+    return {used(day_.stages[stage], tally), quiet > 0 ? tally.quiet_served / quiet : 1, p99};
+  }
+
   Score run() {
     return run([](double, int) {});
   }
@@ -185,7 +198,7 @@ class Simulation {
   void release(const Request& request) {
     const core::Micros held = micros(now_ - request.sent);
     request.gateway->limit.on_release(true);
-    request.gateway->queue_timeout.on_release(held);
+    request.gateway->queue_timeout.on_release(micros(now_), held);
     dispatch(*request.gateway);
   }
 
@@ -209,7 +222,8 @@ class Simulation {
     while (!backlog_.empty() && (busy_ < stage_->workers || day_.thrashes)) {
       ++busy_;
       const double crowding = day_.thrashes ? static_cast<double>(busy_) / stage_->workers : 0;
-      const double response = now_ + stage_->service_time * spread() * (1 + crowding * crowding);
+      const double response =
+          now_ + stage_->delay + stage_->service_time * spread() * (1 + crowding * crowding);
       events_.push({response, Kind::response, backlog_.front()});
       if (day_.stream_time > 0)
         events_.push({response + day_.stream_time * exponential(), Kind::end, backlog_.front()});
@@ -223,6 +237,7 @@ class Simulation {
     if (day_.spread == Spread::exponential) return exponential();
     if (day_.spread == Spread::three_steps) return -std::log(uniform() * uniform() * uniform()) / 3;
     if (day_.spread == Spread::mixed) return (random_() % 101 == 0 ? 100 : 1) * 101.0 / 200;
+    if (day_.spread == Spread::cache_misses) return random_() % 5 == 0 ? 3 : 0.5;
     constexpr double sigma = 1.2;
     const double radius = std::sqrt(2 * exponential());
     const double normal = radius * std::cos(2 * std::numbers::pi * uniform());
@@ -250,17 +265,7 @@ class Simulation {
 
   Score score() {
     Score worst{.shed = shed_};
-    for (std::size_t i = 0; i < tallies_.size(); ++i) {
-      Tally& tally = tallies_[i];
-      double p99 = day_.patience;
-      if (!tally.latencies.empty()) {
-        const auto nth = tally.latencies.begin() + std::ssize(tally.latencies) * 99 / 100;
-        std::ranges::nth_element(tally.latencies, nth);
-        p99 = *nth;
-      }
-      const double quiet = tally.quiet_served + tally.quiet_lost;
-      worst.include({used(day_.stages[i], tally), quiet > 0 ? tally.quiet_served / quiet : 1, p99});
-    }
+    for (std::size_t i = 0; i < tallies_.size(); ++i) worst.include(stage_score(i));
     return worst;
   }
 

@@ -55,7 +55,7 @@ TEST(AdaptiveLimit, CountsASlotUntilItIsReleasedWithOrWithoutAResponse) {
 
 TEST(QueueTimeout, IsLongForABurstAndShortOnceARequestWasShed) {
   QueueTimeout queue;
-  queue.on_release(40ms);
+  queue.on_release(10s, 40ms);
   EXPECT_EQ(queue.timeout(10s, 16), 1s);
   queue.on_shed(10s);
   EXPECT_EQ(queue.timeout(10s, 16), 100ms);
@@ -65,9 +65,17 @@ TEST(QueueTimeout, IsLongForABurstAndShortOnceARequestWasShed) {
 
 TEST(QueueTimeout, LetsSeveralSlotsComeFreeAtASlowNarrowService) {
   QueueTimeout queue;
-  queue.on_release(3s);
+  queue.on_release(10s, 3s);
   queue.on_shed(10s);
   EXPECT_EQ(queue.timeout(10s, 2), 12s);
+}
+
+TEST(QueueTimeout, DoesNotTakeABacklogInTheServerForSlotsThatSeldomComeFree) {
+  QueueTimeout queue;
+  core::Micros now{};
+  for (int i = 0; i < 1000; ++i) queue.on_release(now += 20ms, 300ms);
+  queue.on_shed(now);
+  EXPECT_LT(queue.timeout(now, 4), 170ms);  // Eight releases. Eight holds on four slots would be 600 ms.
 }
 
 }  // namespace
