@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { nginxUpstream, root, startHaproxy, startNginx, startPenstock, within } from './harness/index.mjs';
 import { drawChart } from './overload/chart.mjs';
-import { changingDay, priorityDay, secondDay, slowerAndWiderDay, stageSeconds } from './overload/days.mjs';
+import { changingDay, drawnDay, priorityDay, secondDay, stageSeconds } from './overload/days.mjs';
 import { score, sendLoad, startService } from './overload/traffic.mjs';
 
 /** @typedef {import('./harness/index.mjs').Scope} Scope */
@@ -150,8 +150,8 @@ function rowsOf(day, runs) {
 
 const lineUp = [
   { day: changingDay, peers: fixedLimits },
-  { day: slowerAndWiderDay, peers: [] },
-  { day: secondDay, peers: fixedLimits },
+  { day: secondDay, peers: [] },
+  { day: drawnDay, peers: fixedLimits },
   { day: priorityDay, peers: [haproxy(16)] },
 ];
 
@@ -161,6 +161,10 @@ export default async function overload() {
   for (const { day, peers } of lineUp) {
     const gateways = [...peers, auto].filter(({ name }) => only.test(`${day.name}: ${name}`));
     if (gateways.length === 0) continue;
+    const stages = day.stages.map(
+      (s) => `${s.arrivals} a second on ${s.workers} workers at ${s.serviceMs} ms`,
+    );
+    console.log(`\n${day.name}: ${stages.join(', then ')}.`);
     console.log(`\n| ${day.name} | Capacity put to use | Served: ${day.watched} | p99 of successes, ms |`);
     console.log('|---|---|---|---|');
     const runs = [];

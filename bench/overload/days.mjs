@@ -15,6 +15,18 @@
 export const stageSeconds = process.env.BENCH_QUICK === '1' ? 4 : 12;
 
 /**
+ * The same numbers in [0, 1) for the same seed, so that every gateway meets the same arrivals.
+ * @param {number} seed
+ */
+export function seededRandom(seed) {
+  let state = seed;
+  return () => {
+    state = (state * 48_271) % 2_147_483_647;
+    return state / 2_147_483_647;
+  };
+}
+
+/**
  * @param {{ noisy: number, quiet: number, quietShare: number }} tenants
  * @returns {Day['caller']}
  */
@@ -37,22 +49,6 @@ export const changingDay = {
 
 /**
  * The service changes its speed and its width at once. The controller was tuned on this day.
- * @type {Day}
- */
-export const slowerAndWiderDay = {
-  name: 'Slower and wider',
-  watched: 'quiet tenants',
-  stages: [
-    { arrivals: 600, workers: 5, serviceMs: 12 },
-    { arrivals: 1000, workers: 48, serviceMs: 70 },
-    { arrivals: 800, workers: 6, serviceMs: 45 },
-  ],
-  spread: (random) => -Math.log((1 - random()) * (1 - random()) * (1 - random())) / 3,
-  caller: noisyAndQuiet({ noisy: 9, quiet: 120, quietShare: 0.04 }),
-};
-
-/**
- * Kept out of the simulation, so that it shows how the controller does on a day that it was not tuned on.
  * One request in five misses a cache, and costs six times as much as the others.
  * @type {Day}
  */
@@ -67,6 +63,39 @@ export const secondDay = {
   spread: (random) => (random() < 0.2 ? 3 : 0.5),
   caller: noisyAndQuiet({ noisy: 2, quiet: 30, quietShare: 0.06 }),
 };
+
+/**
+ * Three stages, each with 2 to 64 workers at 5 to 60 ms that can do 100 to 800 requests a second, and more load
+ * than that. A slower service would miss the p99 target behind any gateway, and more load would tire the clients.
+ * @param {number} seed
+ * @returns {Day}
+ */
+function drawDay(seed) {
+  const draw = seededRandom(seed);
+  /** @type {(low: number, high: number) => number} */
+  const between = (low, high) => low * (high / low) ** draw();
+  /** @type {Stage[]} */
+  const stages = [];
+  while (stages.length < 3) {
+    const workers = Math.floor(between(2, 65));
+    const serviceMs = Math.round(between(5, 60));
+    const capacity = (1000 * workers) / serviceMs;
+    const arrivals = Math.min(1100, Math.round(capacity * between(1.3, 5)));
+    if (capacity >= 100 && capacity <= 800) stages.push({ arrivals, workers, serviceMs });
+  }
+  // One request in five costs this many times as much as the others.
+  const dear = between(2, 6);
+  return {
+    name: 'Drawn day',
+    watched: 'quiet tenants',
+    stages,
+    spread: (random) => (random() < 0.2 ? dear : 1) / (0.8 + 0.2 * dear),
+    caller: noisyAndQuiet({ noisy: Math.floor(between(2, 10)), quiet: 50, quietShare: between(0.02, 0.06) }),
+  };
+}
+
+/** Shows how the controller does on a day that it was not tuned on. Whoever tunes on it must change the seed. */
+export const drawnDay = drawDay(1_618_033_988);
 
 /**
  * Five times the capacity, with checkouts that need half of it. The same tenants send both kinds, so

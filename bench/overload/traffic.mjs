@@ -2,24 +2,12 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { stageSeconds } from './days.mjs';
+import { seededRandom, stageSeconds } from './days.mjs';
 
 /** @typedef {import('./days.mjs').Day} Day */
 /** @typedef {{ sent: number, ms: number, served: boolean, watched: boolean }} Result `sent` is in seconds. */
 
 const patienceMs = 1000;
-
-/**
- * The same numbers in [0, 1) for the same seed, so that every gateway meets the same arrivals.
- * @param {number} seed
- */
-function seededRandom(seed) {
-  let state = seed;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
 
 /**
  * A service with a fixed number of workers and an unbounded queue. It finishes work whose client has left.
