@@ -14,6 +14,14 @@ local function record_functions()
   -- A hold of the decision service can be settled for an hour, even if no node lives to renew it.
   local HOLD_KEPT_FOR = 2 * 3600e6
 
+  -- As `max_orphaned_holds`: no more can be released.
+  local MAX_EXPIRED_HOLDS = 20000
+
+  -- See cost_lifetime.hpp. A balance's capacity is zero if the caller has left out its grants.
+  local function cost_lifetime(rule, record)
+    return max((rule.steps.recovery(max(rule.capacity, 1), 1, record.stamp)), 2 * rule.period)
+  end
+
   local function count(record, kind, amount)
     if kind ~= PINNED then
       record.held = min(max(record.held + amount, 0), MAX_LEVEL)
@@ -62,7 +70,9 @@ local function record_functions()
       end
       count(record, kind, -amount)
     end
-    call('ZREMRANGEBYSCORE', open, min(max(DAY, 2 * rule.period) - now, 0), '(0')
+    call('ZREMRANGEBYSCORE', open, min(max(DAY, cost_lifetime(rule, record)) - now, 0), '(0')
+    local expired_holds = call('ZCOUNT', open, '-inf', '(0')
+    if expired_holds > MAX_EXPIRED_HOLDS then call('ZREMRANGEBYRANK', open, MAX_EXPIRED_HOLDS, expired_holds - 1) end
     record.due = tonumber(call('ZRANGEBYSCORE', open, '0', '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2] or NEVER)
     if record.due == NEVER then
       -- Anything still counted was in a set that the server evicted.
@@ -133,5 +143,8 @@ local function record_functions()
     return pack('<dddddd', taken, record.used, record.carry, record.stamp, record.held, 0), summary or ''
   end
 
-  return { load = load, save = save, report = report, count = count, enter = enter, remove = remove }
+  return {
+    load = load, save = save, report = report, count = count, enter = enter, remove = remove,
+    cost_lifetime = cost_lifetime,
+  }
 end

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "limits/core/steps.hpp"
+#include "store/redis/cost_lifetime.hpp"
 #include "store/redis/node.hpp"
 
 namespace penstock::redis {
@@ -24,9 +25,10 @@ Cost level_at(const core::Rule& rule, const core::State& state, Micros wall) {
   return core::level(rule, key, {wall, wall});
 }
 
-/// The store keeps the time of a key's last lowering for twice as long.
+/// A lowering matters for as long as another node may remember a level from before it.
 bool lowering_matters(const core::Rule& rule, Micros lowered_at, Micros wall) {
-  return wall - lowered_at < std::max<Micros>(rule.rate.period, std::chrono::days{1});
+  return lowered_at > Micros{} &&
+         wall - lowered_at < std::max<Micros>(cost_lifetime(rule), std::chrono::days{1});
 }
 
 }  // namespace

@@ -99,8 +99,7 @@ local function key_operations()
     end
     if lowered_at < 0 or lowered_at > last_lowered then
       last_lowered, lasting[lowering] = lowered_at < 0 and now or lowered_at, lasting[record.key]
-      local life = max((steps.recovery(rule.capacity, 1, record.stamp)), 2 * rule.period, 2 * 86400e6)
-      keep(lowering, 0, 0, last_lowered, 0, 0, life)
+      keep(lowering, 0, 0, last_lowered, 0, 0, max(records.cost_lifetime(rule, record), 2 * 86400e6))
     end
     if seen_at == 0 or seen_at < last_lowered then return end
     if record.log then

@@ -1,15 +1,17 @@
 #include "store/redis/records.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "embedded/calls_lua.hpp"
 #include "store/redis/batch.hpp"
+#include "store/redis/cost_lifetime.hpp"
 
 namespace penstock::redis {
 namespace {
 
 core::Rule unpack_rule(Unpacker& in) {
-  const auto last_algorithm = static_cast<std::int64_t>(core::Algorithm::concurrency);
+  const std::int64_t last_algorithm = std::ssize(core::algorithm_names) - 1;
   core::Rule rule{.algorithm = static_cast<core::Algorithm>(std::min(in.number(), last_algorithm))};
   rule.rate = {in.cost(), in.time()};
   rule.capacity = in.cost();
@@ -112,7 +114,7 @@ bool window_has_ended(const KeyOperation& operation, Micros wall) {
 bool UnsettledCall::is_past_release(Micros wall) const {
   const auto still_counts = [&](const KeyOperation& refund) {
     const bool by_window = refund.rule.algorithm == core::Algorithm::fixed_window;
-    return wall < (by_window ? refund.after.stamp : held_at + 2 * refund.rule.rate.period);
+    return by_window ? wall < refund.after.stamp : wall - held_at < cost_lifetime(refund.rule);
   };
   return wall - held_at > std::chrono::days{62} && std::ranges::none_of(refunds, still_counts);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "store/redis/call_scan.hpp"
+#include "store/redis/level_reading.hpp"
 #include "store/redis/usage_scan.hpp"
 
 namespace penstock::redis {
@@ -143,10 +144,12 @@ void SharedLedger::pick_orphans(const Entries& entries, const Entries& old_entri
 
 void SharedLedger::finish_settlements(const std::string& id, const std::string& entry) {
   UnsettledCall call = UnsettledCall::unpack(entry);
-  std::vector<KeyOperation> settlements = std::exchange(call.settlements, {});
+  const std::vector<KeyOperation> settlements = std::exchange(call.settlements, {});
   const std::string last_entry = call.stage == UnsettledCall::Stage::booked ? "" : call.pack();
-  send_all(std::move(settlements), [this, id, entry, last_entry](const ledger::Result<bool>& sent) {
-    if (sent.value) run({keys_, {"replace", id, entry, last_entry}}, [](const resp::Reply& /*reply*/) {});
+  send_all(settlements, [this, id, entry, last_entry, settlements](const ledger::Result<bool>& sent) {
+    if (!sent.value) return;
+    for (const KeyOperation& settlement : settlements) read_level(link_, settlement);
+    run({keys_, {"replace", id, entry, last_entry}}, [](const resp::Reply& /*reply*/) {});
   });
 }
 

@@ -162,6 +162,38 @@ TEST_F(FleetLedger, ADeadNodesHoldIsKeptUntilItIsReleased) {
   EXPECT_THAT(usage(), testing::ElementsAre("acme 1 100"));
 }
 
+TEST_F(FleetLedger, ADeadNodesSettlementOfABalanceIsFinishedAndItsLevelRemembered) {
+  engine::Limit credit = make_limit("credit", Algorithm::balance, "");
+  credit.rule.capacity = core::Cost{1000};
+  const engine::Charge charge{&credit, "key", core::Cost{300}, true};
+  const redis::KeyLocation location = redis::KeyLayout{options.prefix}.location_of(charge);
+  redis::UnsettledCall call{
+      .node = "dead", .held_at = engine::system_now().wall, .stage = redis::UnsettledCall::Stage::booked};
+  {
+    WholeNode doomed{options};
+    const Asked held = doomed.take(credit, "key", 300, true);
+    call.settlements.push_back(redis::KeyOperation::on(redis::Operation::settle, charge, location,
+                                                       held->settle_token, core::Cost{-100}));
+  }
+  server.ask({"HSET", redis::LedgerKeys{options.prefix}("calls"), "left", call.pack()});
+
+  EXPECT_THAT(orphans(), testing::IsEmpty());
+  EXPECT_TRUE(reader.run_until([&] {
+    return reader.node->levels().level_of(location, credit.rule, call.held_at) == core::Cost{200};
+  }));
+}
+
+TEST(UnsettledCalls, CanBeReleasedForAsLongAsARefundCounts) {
+  const auto is_final_after_a_year = [](const engine::Limit& limit) {
+    const redis::UnsettledCall call{.held_at = a_monday.wall, .refunds = {{.rule = limit.rule}}};
+    return redis::UnsettledCall::unpack(call.pack()).is_past_release(a_monday.wall + std::chrono::years{1});
+  };
+  EXPECT_FALSE(is_final_after_a_year(make_limit("a", Algorithm::balance, "")));
+  EXPECT_FALSE(is_final_after_a_year(make_limit("a", Algorithm::token_bucket, "0/s", 1000)));
+  EXPECT_FALSE(is_final_after_a_year(make_limit("a", Algorithm::token_bucket, "1/day", 1000)));
+  EXPECT_TRUE(is_final_after_a_year(make_limit("a", Algorithm::token_bucket, "1/day", 100)));
+}
+
 TEST_F(FleetLedger, EachCallHasARecordAndTeamsAreSummedApart) {
   for (const char* team : {"ads", "search", "ads"}) {
     MeteredCall call{reader, budget, "acme", 300};

@@ -57,6 +57,31 @@ TEST_F(RememberedLevel, FromBeforeAResetIsIgnoredIfItsReplyIsReadLate) {
   EXPECT_EQ(memory.level_of(key.location, limit.rule, a_monday.wall), core::Cost{});
 }
 
+TEST_F(RememberedLevel, FromBeforeAResetStaysVoidForAsLongAsItWouldCount) {
+  const core::Micros long_ago = a_monday.wall - 30h;
+  for (const engine::Limit& each : {make_limit("a", Algorithm::token_bucket, "0/s", 10'000),
+                                    make_limit("b", Algorithm::token_bucket, "1/min", 10'000)}) {
+    limit = each;
+    key = redis::KeyOperation::on(redis::Operation::put_back, {&limit, "key"},
+                                  store.link.keys().location_of({&limit, "key"}),
+                                  {.charged_to = engine::ChargeId{}});
+    redis::LevelMemory of_resetter;
+    redis::LevelMemory of_other;
+    const core::State spent{.used = core::Cost{10'000}, .stamp = long_ago};
+    of_other.note(key, {.settle_token = {.after = spent}}, long_ago);
+    of_resetter.note(key, {}, long_ago + 1min, true);
+    for (redis::LevelMemory* node : {&of_other, &of_resetter}) {
+      node->set_verified_until(core::never);
+      node->sweep(a_monday.wall);
+      for (const redis::KeyOperation& operation : node->on_loss({}, a_monday.wall))
+        store.link.send(operation);
+    }
+    store.run_until([this] { return store.link.idle(); });
+    const Asked look{store, {{&limit, "key"}}, a_monday, engine::Intent::peek};
+    EXPECT_EQ(look->used, core::Cost{}) << limit.name;
+  }
+}
+
 TEST_F(RememberedLevel, IsPutBackThoughAHoldOfTheDayBeforeWasSettledLast) {
   see(3, a_monday.wall);
   key.edges = redis::calendar_edges(limit.rule, a_monday.wall - 24h);

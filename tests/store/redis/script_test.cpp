@@ -75,6 +75,24 @@ TEST_F(OnScript, AHoldThatLapsesCountsAsSpentAndCanStillBeSettled) {
   EXPECT_EQ(peek(budget).used, Cost{100});
 }
 
+TEST_F(OnScript, AHoldThatLapsedCanBeReleasedForAsLongAsItsCostCounts) {
+  engine::Limit balance = make_limit("balance", Algorithm::balance, "");
+  balance.rule.capacity = Cost{1000};
+  for (const engine::Limit& limit : {balance, make_limit("fixed", Algorithm::token_bucket, "0/s", 1000),
+                                     make_limit("slow", Algorithm::token_bucket, "1/day", 1000)}) {
+    Asked held = take(limit, 300, true);
+    // Old holds are dropped when another lapses.
+    for (const core::Micros wait : {core::Micros{30 * 24h}, core::Micros{1min}}) {
+      now = now + 1min;
+      peek(limit);
+      now = now + wait;
+      take(limit, 1, true);
+    }
+    held.settle({0}, now);
+    EXPECT_EQ(peek(limit).used, Cost{2}) << limit.name;
+  }
+}
+
 TEST_F(OnScript, AHoldThatLapsesGivesBackItsOverdraftAndCanStillBeSettled) {
   for (const Algorithm algorithm :
        {Algorithm::fixed_window, Algorithm::sliding_log, Algorithm::token_bucket}) {
