@@ -14,7 +14,7 @@ import {
   tally,
   until,
 } from './support/index.mjs';
-import { startProvider } from './support/provider.mjs';
+import { gate, startProvider } from './support/provider.mjs';
 import { startCluster, startRedis } from './support/redis.mjs';
 import { anyPort, post } from './support/service.mjs';
 
@@ -101,6 +101,7 @@ test('a grant that is wrong says why, and changes nothing', async (t) => {
     assert.equal(response.status, status, response.body);
     assert.match(response.json().detail, cause);
   }
+  assert.equal((await callAdmin(penstock, 'DELETE /v1/allowance?key=acme&limit=credit')).status, 400);
   assert.equal((await grant(penstock, 'refund-1', '-4.99')).status, 201);
   assert.equal((await allowance(penstock)).remaining, '15');
   const ids = async (query) => (await readAdmin(penstock, `/v1/grants?${query}`)).grants.map(({ id }) => id);
@@ -224,6 +225,8 @@ for (const [where, startServers] of [
     assert.deepEqual(tally(await atOnce(12, (node) => chat(node, 'acme-key'))), { 200: 3, 429: 9 });
     await until(async () => (await allowance(nodes[0])).remaining === '0.047');
 
+    // The only node that is left has never been asked about the balance.
+    await Promise.all(nodes.map((node) => node.stop()));
     const owner = async () => {
       const names = await Promise.all(servers.map((server) => server.ask('KEYS', '*:v1:{[0-9a-f]*')));
       const index = names.findIndex(Boolean);
@@ -231,9 +234,15 @@ for (const [where, startServers] of [
     };
     const { server, name } = await owner();
     assert.equal(await server.ask('PTTL', name), '-1');
+    await server.ask('CONFIG', 'SET', 'slowlog-log-slower-than', 0, 'slowlog-max-len', 10_000);
+    const fresh = await startPenstock(t, config);
+    await until(
+      async () => (await server.ask('SLOWLOG', 'GET', -1)).includes(name),
+      'it to read the balance',
+    );
     await Promise.all(servers.map((each) => each.ask('FLUSHALL')));
     await until(owner, 'the spending to be put back');
-    await callAdmin(nodes[0], 'GET /v1/grants?key=acme');
+    await callAdmin(fresh, 'GET /v1/grants?key=acme');
 
     const last = await startPenstock(t, config);
     assert.equal((await grant(last, 'pay-1', 0.25)).status, 200);
@@ -241,6 +250,28 @@ for (const [where, startServers] of [
     assert.deepEqual({ capacity, remaining }, { capacity: '0.35', remaining: '0.047' });
   });
 }
+
+test('on Redis, releasing a dead node’s hold gives a balance back that call and no more', async (t) => {
+  const store = patient(await startRedis(t), { hold_ttl: '1s' });
+  const { config, penstock, provider } = await startManaged(
+    t,
+    { ...prepaid, store },
+    (call) => call.hangs && gate(),
+  );
+  await grant(penstock, 'pay-1', 1);
+  await chat(penstock, 'acme-key');
+  const cut = chat(penstock, 'acme-key', { hangs: true }).catch(() => {});
+  await until(() => provider.calls.length === 2);
+  await Promise.all([penstock.kill(), cut]);
+  const other = await startPenstock(t, config);
+  const { id } = await until(async () => (await readAdmin(other, '/v1/holds')).holds[0]);
+  assert.ok((await callAdmin(other, `DELETE /v1/holds/${id}`)).status < 300);
+  const after = await until(async () => {
+    const now = await allowance(other);
+    return Number(now.used) < 0.2 && now;
+  });
+  assert.equal(after.remaining, '0.899');
+});
 
 test('a tenant reads what it has left at the gateway, and nothing of others', async (t) => {
   const { penstock } = await startManaged(t, prepaid);
