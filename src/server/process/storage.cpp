@@ -10,6 +10,7 @@
 #include "policy/rules/slower_limits.hpp"
 #include "server/process/shared_store.hpp"
 #include "store/local/local_store.hpp"
+#include "store/sqlite/contents.hpp"
 #include "store/sqlite/ledger.hpp"
 
 namespace penstock::process {
@@ -95,9 +96,13 @@ Storage::Storage(const config::Config& config, Unprepared /*tag*/)
                 memory_) {
   // A limit on the size of files then fails a write, as a full disk does, and does not end the process.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (config.store)
-    node_ =
-        std::make_shared<redis::Node>(redis::settings_of(*config.store), config.max_keys, config.data_dir);
+  if (!config.store) return;
+  node_ = std::make_shared<redis::Node>(redis::settings_of(*config.store), config.max_keys, config.data_dir);
+  if (sqlite::Contents::awaits_copy(config.data_dir)) {
+    log::warning(
+        "data_dir has a single node's tenants, budgets and usage, which are not used with a store; to keep "
+        "them, run penstock store import");
+  }
 }
 
 void Storage::prepare(const config::Config& config) {

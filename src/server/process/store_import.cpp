@@ -1,5 +1,6 @@
 #include "server/process/store_import.hpp"
 
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -94,11 +95,16 @@ class Importer {
   void await_levels() {
     if (levels_.empty()) return;
     std::size_t awaited = levels_.size();
+    std::string problem;
     ask<bool>([&](auto reply) {
       for (const redis::KeyOperation& level : levels_) {
         link_.send(level, [&, reply](redis::Results* results) {
-          if (results != nullptr) redis::KeySnapshot{}.read(level.rule, *results);
-          if (--awaited == 0) reply({true, node_->problem()});
+          if (results != nullptr) {
+            redis::KeySnapshot{}.read(level.rule, *results);
+          } else {
+            problem = node_->problem();
+          }
+          if (--awaited == 0) reply({true, problem});
         });
       }
     });
