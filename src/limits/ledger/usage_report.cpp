@@ -15,7 +15,7 @@ void add_row(UsageSums& sums, engine::Basis basis, const Figures& figures, core:
   sums.repriced += repriced;
 }
 
-/// A zero byte parts the names of a line, so one in a name is written as it would be shown.
+/// A line's names are separated by zero bytes, so a zero byte inside a name is escaped.
 void append_name(std::string& names, std::string_view name) {
   for (std::size_t zero = name.find('\0'); zero != std::string_view::npos; zero = name.find('\0')) {
     names.append(name.substr(0, zero)).append("\\x00");

@@ -70,8 +70,7 @@ void Caretaker::check_settings(resp::Slot server) {
       if (save[0].text != "save" || !save[1].text.empty()) return;
       link_.node().warn(
           "the store has no persistence, so a restart leaves only what the running nodes know; set "
-          "appendonly "
-          "yes");
+          "appendonly yes");
     });
   });
 }

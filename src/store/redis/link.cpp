@@ -5,6 +5,7 @@
 
 #include "embedded/ledger_lua.hpp"
 #include "limits/engine/system_clock.hpp"
+#include "store/redis/ledger_keys.hpp"
 
 namespace penstock::redis {
 namespace {
@@ -87,8 +88,8 @@ void Link::flush() {
   if (!delay_timer_.running()) delay_timer_.start(BatchDelay::longest);
 }
 
-/// When the servers of a Cluster are called in turn, and not all at once, the same number of waiting
-/// operations makes larger calls.
+/// Sends only the batch of the server with the most waiting operations. The other servers' batches go on
+/// filling, so each script call to a Cluster carries more.
 void Link::send_fullest(resp::Clock::time_point deadline) {
   const resp::Slot group = std::ranges::max_element(queue_, {}, &Queued::operations)->group;
   const auto first = std::ranges::find(queue_, group, &Queued::group);
@@ -218,13 +219,7 @@ std::vector<resp::Slot> Link::slot_of_each_server() const {
 
 std::string Link::ledger_command(const std::vector<std::string>& keys,
                                  const std::vector<std::string>& arguments) {
-  std::string command;
-  resp::Writer writer{command};
-  writer.array(3 + keys.size() + arguments.size());
-  writer.bulk("EVALSHA").bulk(ledger_script().sha).bulk(std::to_string(keys.size()));
-  for (const std::string& key : keys) writer.bulk(key);
-  for (const std::string& argument : arguments) writer.bulk(argument);
-  return command;
+  return script_command(ledger_script(), keys, arguments);
 }
 
 }  // namespace penstock::redis
