@@ -27,9 +27,12 @@ void OpenRequest::poll(const std::stop_token& stop) {
   follow_change();
 }
 
-// A change wakes those who are in line by then. One who was just joining must notice it here.
+// Moves the request to the limits that are now in force. `set_rate` wakes only the requests that are in line
+// at that moment, so one that was about to join the line notices the change here.
 void OpenRequest::follow_change() {
-  if (!permit_.waiting()) return;
+  if (!permit_) return;
+  const bool is_at_store = permit_.pending() && !permit_.waiting();
+  if (is_at_store) return;
   const auto changed = shared_.limits.changed();
   if (changed == asked_under_) return;
   asked_under_ = changed;
@@ -38,6 +41,9 @@ void OpenRequest::follow_change() {
 
 void OpenRequest::close_permit() {
   engine_.adopt_thread();
+  // A settlement also applies the time that has passed. Under a rate that has since been lowered, that would
+  // forget what the key has used.
+  follow_change();
   if (std::exchange(refunds_, false)) permit_.cancel();
   permit_ = {};
 }

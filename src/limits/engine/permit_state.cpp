@@ -173,14 +173,15 @@ void PermitState::on_complete() {
   }
 }
 
+// A permit that has been charged already will settle under the new limits.
 void PermitState::replace_limits(std::span<const Limit> limits, std::shared_ptr<const void> pin) {
-  if (stage_ != Stage::waiting) return;
+  if (!is_waiting() && stage_ != Stage::admitted) return;
   for (std::size_t i = 0; i < charges_.size(); ++i) {
     if (queue_ == charges_[i].limit) queue_ = &limits[i];
     charges_[i].limit = &limits[i];
   }
   options_.pin = std::move(pin);
-  pool_.lines.wake_first(charges);
+  if (stage_ == Stage::waiting) pool_.lines.wake_first(charges);
 }
 
 void PermitState::set_final_cost(std::size_t index, Cost cost) {

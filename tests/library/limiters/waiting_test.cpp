@@ -202,6 +202,35 @@ TEST(Changing, AKeyThatWasSlowedIsNotForgottenOnItsOldSchedule) {
   EXPECT_EQ(buckets.used("key"), 8);
 }
 
+TEST(Changing, AnEarlierHoldSettlesAtTheNewRate) {
+  for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::sliding_log}) {
+    SCOPED_TRACE(name_of(algorithm));
+    ManualClock clock;
+    Limiter limiter{
+        {.limits = {{.name = "tokens", .algorithm = algorithm, .rate = "10/s"}}, .clock = &clock}};
+    Permit permit = limiter.hold("key", {{"tokens", 4}});
+    limiter.set_rate("tokens", "10/day");
+    EXPECT_TRUE(limiter.try_acquire("key", {{"tokens", 6}}).allowed);
+    clock.advance(2s);
+    permit.settle(3);
+    EXPECT_EQ(limiter.peek("key").remaining, 1);
+  }
+}
+
+TEST(Changing, ACancelledDelayIsRefundedAtTheNewRate) {
+  ManualClock clock;
+  LeakyBucket bucket{{.rate = "1/s", .capacity = 5, .clock = &clock}};
+  EXPECT_TRUE(bucket.try_acquire(3));
+  std::stop_source source;
+  auto delayed = acquire_later(bucket, source.get_token());
+  let_calls_begin();
+  bucket.set_rate("1/day");
+  clock.advance(2s);
+  source.request_stop();
+  EXPECT_TRUE(delayed.get().cancelled);
+  EXPECT_EQ(bucket.used(), 3);
+}
+
 TEST(Changing, ReachesThoseWhoWait) {
   ManualClock clock;
   Concurrency slots{{.capacity = 1, .clock = &clock}};

@@ -77,6 +77,17 @@ TEST(Library, AResetAndANewRateReachTheStore) {
   EXPECT_FALSE(here.reset("key"));
 }
 
+TEST(Library, AHoldFromBeforeANewRateSettlesAtThatRate) {
+  const auto store = redis::connect(options_for(Server::shared()));
+  TokenBucket bucket{{.rate = "1/us", .capacity = 100, .store = store, .name = "tokens"}};
+  Permit permit = bucket.hold(1);
+  ASSERT_TRUE(permit);
+  bucket.set_rate("1/day");
+  EXPECT_TRUE(bucket.try_acquire(50));
+  permit.settle(1);
+  EXPECT_GE(bucket.used(), 50);
+}
+
 TEST(Library, AProgramsHandlerGetsTheLogLines) {
   Server server;
   server.kill();
