@@ -67,11 +67,11 @@ std::string call_table(std::span<const ledger::CallRecord> calls) {
 
 }  // namespace
 
-std::string CallWriter::page(std::span<const ledger::CallRecord> calls) {
+std::string CallWriter::page(std::span<const ledger::CallRecord> calls, bool more_follow) {
   if (format_ == ReportFormat::table) return call_table(calls);
   const bool is_json = format_ == ReportFormat::json;
   std::string out;
-  if (!std::exchange(has_begun_, true)) out = is_json ? R"({"calls":[)" : csv_head(calls);
+  if (!std::exchange(has_begun_, true)) out = is_json ? R"({"calls":[)" : csv_head(calls, more_follow);
   for (const ledger::CallRecord& call : calls) {
     // A line for each call lets replay, or grep, read an export of any size.
     if (is_json) out += std::exchange(has_calls_, true) ? ",\n" : "\n";
@@ -86,8 +86,8 @@ std::string CallWriter::end(const std::optional<std::string>& next) const {
   return format_ == ReportFormat::table && next ? "There are more: give --limit, --csv or --json.\n" : "";
 }
 
-std::string CallWriter::csv_head(std::span<const ledger::CallRecord> calls) {
-  bool needs_mark = false;
+std::string CallWriter::csv_head(std::span<const ledger::CallRecord> calls, bool more_follow) {
+  bool needs_mark = more_follow;  // A later page may have a name beyond ASCII.
   for (const ledger::CallRecord& call : calls) {
     const engine::Usage& usage = call.usage;
     for (const std::string* name : {&usage.tenant, &usage.team, &usage.model, &usage.tags})

@@ -16,12 +16,12 @@ class CallWriter {
   /// In CSV, each of `tags` and each tag on the first page has a column, and any others share the last.
   CallWriter(ReportFormat format, std::vector<std::string> tags) : format_(format), tags_(std::move(tags)) {}
 
-  std::string page(std::span<const ledger::CallRecord> calls);
+  std::string page(std::span<const ledger::CallRecord> calls, bool more_follow);
   /// `next` is the cursor of the calls that were left out, if any were.
   std::string end(const std::optional<std::string>& next) const;
 
  private:
-  std::string csv_head(std::span<const ledger::CallRecord> calls);
+  std::string csv_head(std::span<const ledger::CallRecord> calls, bool more_follow);
   std::string csv_row(const ledger::CallRecord& call) const;
 
   ReportFormat format_;

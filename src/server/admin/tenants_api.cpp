@@ -155,16 +155,17 @@ struct TenantRequest {
     const auto edit = [*this, body, now,
                        plan = text_field(body, "plan")](std::optional<TenantRecord>& record) {
       if (!record) record.emplace();
-      if (!record->made_here && !is_configured()) {
-        // Keys that stopped when a tenant left the config must not come back with its name.
-        *record = {.made_here = true};
-      }
+      const bool is_new = !record->made_here && !is_configured();
+      // Keys that stopped when a tenant left the config must not come back with its name.
+      if (is_new) *record = {.made_here = true};
       if (body.contains("plan")) record->plan = plan;
       set_team_of(body, *record);
       set_billing_day(body, now, *record);
       set_limits(body, *record);
       if (!is_team() && record->made_here && !record->plan && !registry.policy().plans.empty()) {
-        throw std::invalid_argument{"A tenant that is not in the config needs a plan."};
+        throw std::invalid_argument{
+            is_new ? fmt::format("There is no tenant \"{}\", and a new one needs a plan.", name)
+                   : "A tenant that is not in the config needs a plan."};
       }
     };
     change(edit, "set", "set " + json::serialize(body), [*this] { return json_response(describe()); });

@@ -72,8 +72,9 @@ void respond_with_usage(ledger::Ledger& ledger, const AskedUsage& asked, const R
 struct CallListing {
   BodyPart write(std::vector<ledger::CallRecord>& calls) {
     const std::optional<std::string> next = end_page(query, calls);
-    std::string text = writer.page(calls);
-    if (next && is_export) return {std::move(text)};
+    const bool more_follow = next && is_export;
+    std::string text = writer.page(calls, more_follow);
+    if (more_follow) return {std::move(text)};
     return {text + writer.end(next), BodyPart::State::last};
   }
 

@@ -96,12 +96,13 @@ void CallOutbox::flush() {
 void CallOutbox::send_page() {
   CallsJob job{keys_, {"write", spool_.name(), std::to_string(last_confirmed_)}};
   const std::size_t size = std::min(unconfirmed_.size(), events_per_page);
+  const char* const finished = link_.node().keep_calls() > Micros{} ? "1" : "2";
   for (std::size_t i = 0; i < size; ++i) {
     const CallEvent& event = unconfirmed_[i];
     job.add(std::to_string(event.number));
     job.add(event.call);
     job.add(event.entry);
-    job.add(event.record.empty() ? "0" : "1");
+    job.add(event.record.empty() ? "0" : finished);
     if (!event.record.empty()) job.add_call(event.record);
   }
   is_sending_ = true;

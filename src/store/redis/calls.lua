@@ -76,13 +76,13 @@ local function bounded_name(row)
   return renamed(name, function(_, value) return value == '' and value or OTHER end)
 end
 
--- Reads a finished call and, if it `is_new`, adds it to the usage and keeps its record.
-local function book(id, is_new)
+-- Reads a finished call and, if it `is_new`, adds it to the usage. Its record is stored if it `is_kept`.
+local function book(id, is_new, is_kept)
   local row, sums, record = next_row(), next_argument(), next_argument()
   if not is_new then return end
   row.name = bounded_name(row)
   add_usage(row, sums)
-  call('XADD', FINISHED, 'MAXLEN', '~', '100000', '*', id, record)
+  if is_kept then call('XADD', FINISHED, 'MAXLEN', '~', '100000', '*', id, record) end
 end
 
 -- Removes an orphaned hold for good: its own node may yet send its entry again, after a rollback.
@@ -93,8 +93,9 @@ local function end_orphan(id)
 end
 
 -- The writer and the number of its last event that the store has confirmed. Then for each event: its number, the
--- call, its entry ('' removes it and '-' releases it), and '1' if a finished call follows. The writer's mark is its
--- last event, so each applies once. The reply is the mark as it was, and `accepted_until`.
+-- call, its entry ('' removes it and '-' releases it), and '0' unless a finished call follows: '1' keeps its record,
+-- and '2' only its usage. The writer's mark is its last event, so each applies once. The reply is the mark as it was,
+-- and `accepted_until`.
 if job == 'write' then
   local writer, confirmed = next_argument(), tonumber(next_argument())
   local mark = get_mark(writer)
@@ -112,7 +113,8 @@ if job == 'write' then
         call('HSET', CALLS, id, entry)
       end
     end
-    if next_argument() == '1' then book(id, is_new) end
+    local finished = next_argument()
+    if finished ~= '0' then book(id, is_new, finished == '1') end
   end
   if last > mark then set_mark(writer, last) end
   return { mark, accepted_until() }
@@ -122,7 +124,7 @@ end
 if job == 'retire' then
   while at < #ARGV do
     local id = next_argument()
-    book(id, end_orphan(id))
+    book(id, end_orphan(id), true)
   end
   return 1
 end

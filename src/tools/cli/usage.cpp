@@ -87,8 +87,8 @@ void show_calls(const Arguments& arguments, std::chrono::sys_days today) {
     query.limit = std::min(left, calls_read_at_once) + 1;
     std::vector<ledger::CallRecord> calls = process::read_stored_calls(config, query);
     next = admin::end_page(query, calls);
-    print_report_part(writer.page(calls));
     left -= calls.size();
+    print_report_part(writer.page(calls, next && left > 0));
   } while (next && left > 0);
   print_report_part(writer.end(next));
 }

@@ -23,6 +23,24 @@ std::string duration_note(const trace::Trace& trace, std::string_view limit) {
       "No column is named duration, so '{}' refuses nothing. --column duration=NAME names one.\n", limit);
 }
 
+/// Penstock's own records have these facts, but a row is replayed by its tenant alone.
+std::string unread_fact_note(const trace::Trace& trace, const policy::Limit& limit) {
+  const auto is_by_tenant = [](const trace::Source& source) {
+    return !source.columns[Field::tenant].empty() &&
+           source.columns[Field::key] == source.columns[Field::tenant];
+  };
+  if (std::ranges::none_of(trace.sources, is_by_tenant)) return {};
+  using Kind = policy::Fact::Kind;
+  for (const policy::Fact& fact : limit.key) {
+    if (fact.kind != Kind::team && fact.kind != Kind::api_key && fact.kind != Kind::user) continue;
+    return fmt::format(
+        "'{0}' counts by {1}, which is not read from the rows. To count by a column, give --limits {0} "
+        "--column key=NAME.\n",
+        limit.name, fact.kind_name());
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string describe_sources(const trace::Trace& trace) {
@@ -57,6 +75,7 @@ std::string limit_notes(const policy::Policy& policy, const trace::Trace& trace,
   bool has_refused_for_concurrency = false;
   std::string notes;
   for (const policy::Limit& limit : policy.limits) {
+    notes += unread_fact_note(trace, limit);
     if (tally.limits[limit.index].admitted == 0) continue;
     if (limit.rule.algorithm == Algorithm::balance) {
       notes += fmt::format("Grants are not replayed, so '{}' refuses nothing.\n", limit.name);

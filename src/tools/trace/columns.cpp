@@ -121,6 +121,7 @@ Cells Columns::pick(std::span<const std::string_view> row) const {
   for (const Pick& each : picks_) {
     if (row[each.index].empty()) continue;
     cells[each.field] = row[each.index];
+    if (format_->guards_text && row[each.index].starts_with('\'')) cells[each.field].remove_prefix(1);
     if (source_->columns[each.field].empty()) record(each);
   }
   return cells;

@@ -48,6 +48,11 @@ constexpr auto format_table = std::to_array<Format>({
     {.name = "Docker", .marks = "log stream", .columns = "message=log"},
     {.name = "journald", .marks = "__REALTIME_TIMESTAMP MESSAGE", .columns = "message=MESSAGE"},
     {.name = "Penstock access log", .marks = "time ip decision", .columns = "key=tenant"},
+    // Only as CSV do they have `other_tags`.
+    {.name = "Penstock call records",
+     .marks = "time tenant usd other_tags",
+     .columns = "key=tenant",
+     .guards_text = true},
     {.name = "Penstock call records", .marks = "time tenant usd", .columns = "key=tenant"},
     {.name = "Caddy",
      .marks = "logger request.proto size",

@@ -25,6 +25,8 @@ struct Format {
   bool date_is_utc = false;
   /// A line of text with one of these words repeats a request that another line has: `a|b`.
   std::string_view repeat_words;
+  /// An apostrophe that begins a cell is only there to make a spreadsheet take it for text.
+  bool guards_text = false;
 };
 
 /// The first that fits is used. The last has no marks, so it fits any columns.
