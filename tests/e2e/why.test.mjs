@@ -13,6 +13,7 @@ import {
   startUpstream,
   until,
 } from './support/index.mjs';
+import { issuerName, makeSigner, startIssuer } from './support/issuer.mjs';
 import { gate } from './support/provider.mjs';
 import { startRedis } from './support/redis.mjs';
 
@@ -190,6 +191,95 @@ test('a tenant that a proxy names has its budget, and a size that only its reque
   assert.deepEqual(pick(limits, 'spent', 'capacity'), [`${usd} 5`]);
 });
 
+test('a tenant that a token names has its refusals, allowances and budget, and a misspelt one is doubted', async (t) => {
+  const signer = await makeSigner();
+  const { jwks } = await startIssuer(t, [signer]);
+  const { penstock: node } = await startManaged(t, {
+    tenants: undefined,
+    identity: { jwt: { jwks, issuer: issuerName, audience: 'api' }, tenant: 'claim:org', plan: 'claim:plan' },
+    limits: { calls: monthly(1), budget: monthly(1, { unit: 'usd' }) },
+    plans: {
+      free: ['calls', 'budget'],
+      pro: [{ calls: { rate: '2/month' } }, { budget: { rate: '5/month' } }],
+    },
+  });
+  const org = 'idp|Org 123e4567-e89b-12d3-a456-426614174000';
+  const token = await signer.sign({ org, plan: 'pro' });
+  await until(async () => (await chat(node, token)).status === 429);
+  await until(async () => (await readAdmin(node, '/v1/usage')).usd === '0.202');
+
+  for (const target of [org, `tenant:${org}`]) {
+    const why = await read(node, `/v1/why?target=${encodeURIComponent(target)}`);
+    assert.deepEqual([why.tenant, why.plan, why.notes], [org, 'pro', []]);
+    assert.deepEqual(pick(why.refusals, 'name', 'target'), [`calls tenant:${org}`]);
+    assert.deepEqual(pick(why.limits, 'limit', 'spent', 'capacity').sort(), ['budget 0.202 5', 'calls 2 2']);
+  }
+  assert.match(
+    (await command(node, 'keys', 'show', org)).stdout,
+    /^calls .*426614174000 +requests +2 +2 +0 +0 /m,
+  );
+  const [spender] = (await read(node, '/v1/budgets')).tenants;
+  assert.deepEqual([spender.tenant, spender.usd, spender.budgets[0].spent], [org, '0.202', '0.202']);
+  assert.equal((await command(node, 'why', 'acem')).code, 1);
+  assert.match((await command(node, 'why', 'tenant:acem')).stdout, /Check the spelling/);
+
+  const grant = { key: org, limit: 'calls', amount: '1', id: 'gift' };
+  assert.equal((await callAdmin(node, 'POST /v1/grants', grant)).status, 201);
+  assert.equal((await command(node, 'keys', 'reset', org, '--limit', 'calls')).code, 0);
+  assert.equal((await chat(node, token)).status, 200);
+  const { entries } = await read(node, `/v1/audit?target=${encodeURIComponent(org)}`);
+  assert.deepEqual(pick(entries, 'action'), ['reset calls', 'grant']);
+});
+
+test("a balance that counts by a client's secret does not show it", async (t) => {
+  const node = await startPenstock(
+    t,
+    gatewayConfig(await startUpstream(t), {
+      listen,
+      limits: { credit: { algorithm: 'balance', key: 'header:X-User' } },
+      routes: [{ upstream: 'app', limits: ['credit'] }],
+    }),
+  );
+  const secret = 'Zq81Lm3Xv90Tb57Kd24Rw66';
+  const grant = { key: secret, limit: 'credit', amount: '1', id: 'gift' };
+  assert.equal((await callAdmin(node, 'POST /v1/grants', grant)).status, 201);
+  await repeat(2, () => get(node, '/', null, { 'x-user': secret }));
+  for (const target of ['refusals', 'fleet', 'status', 'audit', 'why?target=127.0.0.1']) {
+    const { body } = await callAdmin(node, `GET /v1/${target}`);
+    assert.ok(body.includes('header:Zq81…') && !body.includes(secret), `${target}: ${body}`);
+  }
+  assert.equal((await read(node, '/v1/refusals?search=zq81l')).total, 0);
+});
+
+test('a reset that cannot find its key fails, though the same one once succeeded', async (t) => {
+  const config = shopConfig(await startUpstream(t), {
+    store: { url: (await startRedis(t)).url, timeout: '10s' },
+  });
+  const [node, other] = await repeat(2, () => startPenstock(t, config), 2);
+  const useUp = (each, times) =>
+    repeat(times, () => get(each, '/per-user', 'acme-key', { 'x-user': 'Zq81Lm3Xv90Tb57Kd24Rw66' }));
+  const resets = ['shown_key=header:Zq81%E2%80%A6', 'key=acme'].map(
+    (key) => `DELETE /v1/allowance?${key}&limit=per-user`,
+  );
+  await useUp(node, 3);
+  for (const call of resets) assert.equal((await callAdmin(node, call)).status, 200, call);
+  await node.stop();
+  await useUp(other, 2);
+  assert.equal((await read(other, '/v1/audit')).entries.length, 2);
+  for (const call of resets) assert.equal((await callAdmin(other, call)).status, 422, call);
+});
+
+test('a name needs no prefix, and an unblock may be repeated once its tenant is gone', async (t) => {
+  const node = await startPenstock(t, shopConfig(await startUpstream(t)));
+  await callAdmin(node, 'PATCH /v1/teams/search', {});
+  assert.equal((await read(node, '/v1/why?target=search')).kind, 'team');
+  assert.match((await command(node, 'audit', 'search')).stdout, /team:search {2}set/);
+  await callAdmin(node, 'PATCH /v1/tenants/initech', { plan: 'free' });
+  await callAdmin(node, 'DELETE /v1/blocks?target=tenant%3Ainitech');
+  await callAdmin(node, 'DELETE /v1/tenants/initech');
+  assert.match((await command(node, 'unblock', 'tenant:initech')).stdout, /already been unblocked/);
+});
+
 test('any node tells why a request was refused, and has the figures of all', async (t) => {
   const redis = await startRedis(t);
   const upstream = await startUpstream(t);
@@ -223,7 +313,12 @@ test('any node tells why a request was refused, and has the figures of all', asy
   assert.deepEqual(pick(search.refusals, 'key'), ['ip:127.0.0.1']);
   for (const target of ['tenant:acem', 'team:none', 'an-unknown-id'])
     assert.equal((await callAdmin(asked, `GET /v1/why?target=${target}`)).status, 404, target);
-  assert.equal((await callAdmin(asked, 'GET /v1/why?target=acme-key')).status, 400);
+  for (const target of ['acme-key', 'team:'])
+    assert.equal((await callAdmin(asked, `GET /v1/why?target=${target}`)).status, 400, target);
+  assert.match(
+    (await command(asked, 'why', '--search', 'acem')).stdout,
+    /^No remembered refusal has that text/,
+  );
 
   const causes = async () => pick((await read(asked, '/v1/fleet')).responses, 'cause', 'count').join();
   await until(async () => (await causes()) === 'limit 6,unauthorized 1,upstream 4');
@@ -233,7 +328,10 @@ test('any node tells why a request was refused, and has the figures of all', asy
   assert.deepEqual([server.healthy, server.limit, server.latency_ms > 0], [true, 5, true]);
 
   other.signal('SIGSTOP');
-  const partial = await read(asked, '/v1/why?target=tenant:acme').finally(() => other.signal('SIGCONT'));
+  const [partial, none] = await Promise.all(
+    ['acme', 'globex'].map((name) => read(asked, `/v1/why?target=tenant:${name}`)),
+  ).finally(() => other.signal('SIGCONT'));
+  assert.match(none.summary, /not all of them answered/);
   assert.deepEqual([pick(partial.refusals, 'count'), partial.unanswered], [['1'], [why.request.node]]);
   await other.stop();
   await until(async () => (await readAdmin(asked, '/v1/fleet')).nodes.length === 1);

@@ -25,7 +25,7 @@ json::object json_allowance(const Reading& reading, core::Micros wall) {
   const auto& [allowance, outcome] = reading;
   const engine::Limit& limit = *allowance.limit;
   json::object shown = json_limit(limit);
-  shown["key"] = json_text(shown_key(allowance.key, allowance.is_account));
+  shown["key"] = json_text(telemetry::shown_key(allowance.key, allowance.is_account));
   shown["level"] = policy::level_of(allowance.key);
   shown["used"] = json_amount(limit, outcome.used);
   shown["spent"] = json_amount(limit, outcome.used - outcome.held);
@@ -56,10 +56,6 @@ json::object json_allowances(const Readings& readings) {
         {{"limit", limit->name}, {"counts_by", policy::describe_key(limit->key)}, {"reason", reason}});
   }
   return {{"limits", std::move(known)}, {"unknown", std::move(unknown)}};
-}
-
-std::string shown_key(std::string_view key, bool is_account) {
-  return is_account ? std::string{key} : telemetry::masked(key);
 }
 
 json::array json_store_notes(const ledger::Health& health) {

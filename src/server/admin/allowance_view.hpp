@@ -9,9 +9,6 @@ namespace penstock::admin {
 /// `limits`, and `unknown` for those that could not be read.
 json::object json_allowances(const Readings& readings);
 
-/// A key that may hold a client's secret, as it is shown. The keys of accounts are shown whole.
-std::string shown_key(std::string_view key, bool is_account);
-
 /// `notes` for figures that were read while the store had this health.
 json::array json_store_notes(const ledger::Health& health);
 

@@ -18,6 +18,8 @@ namespace {
 using FactKind = policy::Fact::Kind;
 
 constexpr std::size_t max_refused_keys = 20;
+/// The key may exist, but cannot be found. With 404, a reset would pass for a repeat of an earlier one.
+constexpr int cannot_know_status = 422;
 
 /// Whether a key that is written as Penstock shows it has the parts that the limit counts by.
 bool has_parts_of(const policy::Limit& limit, std::string_view key) {
@@ -98,8 +100,9 @@ class AllowanceRequest : public std::enable_shared_from_this<AllowanceRequest> {
     }
     if (keys.size() != 1) {
       throw ApiError{
-          404, fmt::format("That key is masked, and this node has lately refused {} like it. Give it whole.",
-                           keys.empty() ? "none" : "several")};
+          cannot_know_status,
+          fmt::format("That key is masked, and this node has lately refused {} like it. Give it whole.",
+                      keys.empty() ? "none" : "several")};
     }
     key_ = *keys.begin();
   }
@@ -192,7 +195,7 @@ class AllowanceRequest : public std::enable_shared_from_this<AllowanceRequest> {
     const std::string reason = readings.unknown.empty()
                                    ? fmt::format("It counts by {}.", policy::describe_key(limit_->key))
                                    : readings.unknown.front().reason;
-    return {404,
+    return {readings.unknown.empty() ? 404 : cannot_know_status,
             fmt::format("The limit \"{}\" has no allowance that \"{}\" is known to have. {} `penstock why` "
                         "shows the keys that were refused; give one with --shown, or as shown_key.",
                         limit_name_, telemetry::masked(key_), reason)};
@@ -208,14 +211,14 @@ class AllowanceRequest : public std::enable_shared_from_this<AllowanceRequest> {
     const auto used_by_key = [](const Readings& readings) {
       json::object used;
       for (const auto& [allowance, outcome] : readings.known) {
-        used[text::printable(shown_key(allowance.key, allowance.is_account))] =
+        used[text::printable(telemetry::shown_key(allowance.key, allowance.is_account))] =
             json_amount(*allowance.limit, outcome.used);
       }
       return json::serialize(json::object{{"used", std::move(used)}});
     };
     const policy::Allowance& first = before.known.front().allowance;
     return {"reset " + limit_name_,
-            subject_.tenant.empty() ? shown_key(first.key, first.is_account)
+            subject_.tenant.empty() ? telemetry::shown_key(first.key, first.is_account)
                                     : fmt::format("tenant:{}", subject_.tenant),
             used_by_key(before), used_by_key(after)};
   }

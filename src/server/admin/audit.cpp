@@ -66,11 +66,22 @@ json::object json_change(const Change& change) {
           {"new", cut_for_audit(std::move(after))}};
 }
 
-/// The entry's JSON, with its number as `id`. Null if it is not for `target`, or cannot be read.
-json::value listed_entry(std::string_view text, json::value id, const std::string& target) {
+/// What an entry for `target` has in its text. A name alone stands for a tenant or a team too.
+std::vector<std::string> marks_of_target(const std::string& target) {
+  if (target.empty()) return {""};
+  std::vector<std::string> marks;
+  for (const char* prefix : {"", "tenant:", "team:"})
+    marks.push_back(R"("target":)" + json::serialize(json_text(prefix + target)));
+  return marks;
+}
+
+/// The entry's JSON, with its number as `id`. Null if it has none of `marks`, or cannot be read.
+json::value listed_entry(std::string_view text, json::value id, const std::vector<std::string>& marks) {
   text.remove_prefix(std::min(text.find('{'), text.size()));
-  if (!target.empty() && text.find(R"("target":)" + json::serialize(json_text(target))) == std::string::npos)
-    return nullptr;
+  const auto is_in_text = [text](const std::string& mark) {
+    return text.find(mark) != std::string_view::npos;
+  };
+  if (std::ranges::none_of(marks, is_in_text)) return nullptr;
   json::error_code error;
   json::value entry = json::parse(text, error);
   if (!entry.is_object()) return nullptr;
@@ -210,17 +221,17 @@ Response AuditList::page(const ApiRequest& request, const std::string& error) {
   if (!mirror_.loaded()) throw ApiError{503, "The store failed: " + error};
   const std::size_t size = page_size_of(request, 100, 1000);
   const auto after = static_cast<std::int64_t>(page_start_of(request));
-  const std::string target = request.parameter("target").value_or("");
+  const std::vector<std::string> marks = marks_of_target(request.parameter("target").value_or(""));
   json::array entries;
   for (auto each = unstored_.rbegin(); after == 0 && is_failing_ && each != unstored_.rend(); ++each) {
-    if (json::value entry = listed_entry(each->text, nullptr, target); !entry.is_null())
+    if (json::value entry = listed_entry(each->text, nullptr, marks); !entry.is_null())
       entries.push_back(std::move(entry));
   }
   find_last(true);
   json::value next;
   const std::int64_t oldest = std::max<std::int64_t>(*last_ - capacity_ + 1, 1);
   for (std::int64_t number = after > 0 ? std::min(after - 1, *last_) : *last_; number >= oldest; --number) {
-    json::value entry = listed_entry(text_of(number).value_or(""), number, target);
+    json::value entry = listed_entry(text_of(number).value_or(""), number, marks);
     if (entry.is_null()) continue;
     if (entries.size() >= size) {
       next = std::to_string(number + 1);

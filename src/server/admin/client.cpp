@@ -198,6 +198,7 @@ std::string Client::block(const std::string& target, const OptionalText& duratio
 std::string Client::unblock(const std::string& target) const {
   const json::object response =
       send_request(send_, {"DELETE", "/v1/blocks?target=" + http::percent_encode(target)});
+  if (response.empty()) return "It has already been unblocked.\n";
   std::string report;
   for (const json::value& each : response.at("lifted").as_array()) {
     const json::object& lifted = each.as_object();

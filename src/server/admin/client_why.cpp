@@ -93,6 +93,8 @@ std::string Client::list_refusals(const OptionalText& search) const {
   const json::object response =
       send_request(send_, {"GET", "/v1/refusals?search=" + http::percent_encode(search.value_or(""))});
   const char* more = response.at("next").is_null() ? "" : "There are more. Narrow them with --search.\n";
+  if (search && response.at("refusals").as_array().empty())
+    return "No remembered refusal has that text in its cause, name or key.\n" + unanswered_line(response);
   return refusal_table(response.at("refusals").as_array()) + more + unanswered_line(response);
 }
 

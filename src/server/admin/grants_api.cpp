@@ -12,6 +12,8 @@
 #include "base/log/log.hpp"
 #include "policy/rules/evaluator.hpp"
 #include "server/admin/json.hpp"
+#include "server/bans/target.hpp"
+#include "server/telemetry/masked.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -42,10 +44,20 @@ std::string signed_amount(const Grant& grant) {
                              engine::scale_of(grant.unit));
 }
 
+std::string shown_holder(const Grant& grant) {
+  return telemetry::shown_key(grant.key, true);
+}
+
+/// As the audit list names it. A key has a tenant's name escaped, and the list's other entries do not.
+std::string audited_holder(const Grant& grant) {
+  const std::optional<bans::Target> target = bans::Target::of_key(grant.key);
+  return target ? target->to_string() : shown_holder(grant);
+}
+
 json::object json_grant(const Grant& grant) {
   json::object shown{{"id", grant.id},
                      {"limit", grant.limit},
-                     {"key", json_text(grant.key)},
+                     {"key", json_text(shown_holder(grant))},
                      {"unit", engine::name_of(grant.unit)},
                      {"amount", grant.amount.count()},
                      {"granted_at", calendar::time_text(grant.granted_at)},
@@ -184,16 +196,17 @@ struct GrantRequest {
     require_room(grant, limit);
     if (tries == max_grant_tries)
       throw ApiError{503, "The store has lost data, which is being put back; try again."};
-    registry.add(
-        grant, then<ledger::ChangeResult>(respond, [*this, grant](const ledger::ChangeResult& result) {
-          if (!result.stored) return GrantRequest{registry, asked, now, respond, tries + 1}.start();
-          log::info("grant {}: {} under {} for {}", grant.id, signed_amount(grant), grant.limit,
-                    text::printable(grant.key));
-          Response response = json_response(json_grant(grant), 201);
-          response.change =
-              Change{.action = "grant", .target = grant.key, .after = json::serialize(json_grant(grant))};
-          respond(with_replicated(std::move(response), result.replicated));
-        }));
+    registry.add(grant,
+                 then<ledger::ChangeResult>(respond, [*this, grant](const ledger::ChangeResult& result) {
+                   if (!result.stored) return GrantRequest{registry, asked, now, respond, tries + 1}.start();
+                   log::info("grant {}: {} under {} for {}", grant.id, signed_amount(grant), grant.limit,
+                             text::printable(shown_holder(grant)));
+                   Response response = json_response(json_grant(grant), 201);
+                   response.change = Change{.action = "grant",
+                                            .target = audited_holder(grant),
+                                            .after = json::serialize(json_grant(grant))};
+                   respond(with_replicated(std::move(response), result.replicated));
+                 }));
   }
 
   void repeat(const Grant& earlier, const Grant& again) const {
@@ -201,9 +214,9 @@ struct GrantRequest {
         std::tie(again.limit, again.key, again.amount)) {
       throw ApiError{
           409, fmt::format(R"(The id "{}" has already granted {} under "{}" to {}. Nothing was changed.)",
-                           earlier.id, signed_amount(earlier), earlier.limit, earlier.key)};
+                           earlier.id, signed_amount(earlier), earlier.limit, shown_holder(earlier))};
     }
-    respond(with_change(json_response(json_grant(earlier)), {"repeat grant", earlier.key}));
+    respond(with_change(json_response(json_grant(earlier)), {"repeat grant", audited_holder(earlier)}));
   }
 };
 

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "server/admin/allowance_view.hpp"
 #include "server/bans/target.hpp"
 #include "server/telemetry/masked.hpp"
 
@@ -15,7 +14,7 @@ json::value json_text_or_null(std::string_view text) {
 
 /// What to ask `/v1/why` about, to learn more of a key.
 std::string target_of_refusal(const telemetry::Refusal& row) {
-  const std::string key = shown_key(row.key, row.is_account);
+  const std::string key = telemetry::shown_key(row.key, row.is_account);
   const std::string_view first_part = std::string_view{key}.substr(0, key.find(','));
   if (key == row.key && first_part.find(telemetry::mask_mark) == std::string_view::npos) {
     if (const auto target = bans::Target::of_key(first_part)) return target->to_string();
@@ -35,7 +34,7 @@ json::array json_refusals(const std::vector<telemetry::Refusal>& rows) {
         row.tenant.empty() && target.starts_with(prefix) ? target.substr(prefix.size()) : row.tenant;
     listed.push_back({{"cause", json_text(row.cause)},
                       {"name", json_text(row.name)},
-                      {"key", json_text(shown_key(row.key, row.is_account))},
+                      {"key", json_text(telemetry::shown_key(row.key, row.is_account))},
                       {"shadow", row.shadow},
                       {"tenant", json_text_or_null(tenant)},
                       {"address", json_text_or_null(row.address ? row.address->to_string() : "")},
@@ -52,11 +51,11 @@ json::array json_refusals(const std::vector<telemetry::Refusal>& rows) {
 json::value pack_refusals(const telemetry::Refusals& refusals) {
   json::array rows;
   for (const telemetry::Refusal& row : refusals.rows) {
-    rows.push_back(json::array{row.cause, json_text(row.name), json_text(shown_key(row.key, row.is_account)),
-                               row.key_hash, row.is_account, row.shadow, json_text(row.tenant),
-                               json_text(row.team), json_text(row.plan),
-                               row.address ? row.address->to_string() : "", row.status, row.count, row.recent,
-                               row.first.count(), row.last.count()});
+    rows.push_back(json::array{row.cause, json_text(row.name),
+                               json_text(telemetry::shown_key(row.key, row.is_account)), row.key_hash,
+                               row.is_account, row.shadow, json_text(row.tenant), json_text(row.team),
+                               json_text(row.plan), row.address ? row.address->to_string() : "", row.status,
+                               row.count, row.recent, row.first.count(), row.last.count()});
   }
   return json::object{{"rows", std::move(rows)}, {"total", refusals.total}};
 }

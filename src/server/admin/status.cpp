@@ -2,6 +2,7 @@
 
 #include "server/admin/allowance_view.hpp"
 #include "server/admin/fleet_view.hpp"
+#include "server/telemetry/masked.hpp"
 #include "server/telemetry/telemetry.hpp"
 
 namespace penstock::admin {
@@ -44,7 +45,7 @@ json::array json_most_limited(const telemetry::Refusals& refusals, bool shadow) 
     if (row.cause != telemetry::cause::limit || row.shadow != shadow || keys.size() == max_shown_keys)
       continue;
     keys.push_back({{"limit", json_text(row.name)},
-                    {"key", json_text(shown_key(row.key, row.is_account))},
+                    {"key", json_text(telemetry::shown_key(row.key, row.is_account))},
                     {"refusals", row.count}});
   }
   return keys;

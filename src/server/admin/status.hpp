@@ -11,12 +11,9 @@
 #include "server/admin/api_request.hpp"
 #include "server/bans/list.hpp"
 #include "server/telemetry/history.hpp"
-#include "server/telemetry/masked.hpp"
 #include "server/telemetry/refusal.hpp"
 
 namespace penstock::admin {
-
-using telemetry::masked;
 
 /// An upstream that has a queue.
 struct UpstreamStatus {

@@ -11,6 +11,7 @@
 #include "server/admin/block_view.hpp"
 #include "server/admin/page.hpp"
 #include "server/admin/refusal_view.hpp"
+#include "server/telemetry/masked.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -38,7 +39,8 @@ std::string reason_of(const telemetry::Refusal& row) {
       {cause::invalid, "for an invalid request"},
   }};
   if (row.cause == cause::limit)
-    return fmt::format("by the limit \"{}\", under the key {}", row.name, shown_key(row.key, row.is_account));
+    return fmt::format("by the limit \"{}\", under the key {}", row.name,
+                       telemetry::shown_key(row.key, row.is_account));
   const auto* found = std::ranges::find(reasons, row.cause, [](const auto& each) { return each.first; });
   const std::string reason =
       found != reasons.end() ? std::string{found->second} : "with the cause " + row.cause;
@@ -55,12 +57,15 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     constexpr std::string_view team_prefix = "team:";
     if (target_.starts_with(team_prefix)) {
       team_ = target_.substr(team_prefix.size());
+      if (team_.empty()) throw std::invalid_argument{"Give a team's name, as in team:NAME."};
     } else if (target_.starts_with("tenant:") || target_.starts_with("ip:") || ip::Cidr::parse(target_)) {
       const bans::Target parsed = bans::Target::parse(target_);
       tenant_ = parsed.tenant;
       if (!parsed.is_tenant()) network_ = parsed.network;
     } else if (policy().tenants.find(target_) != nullptr) {
       tenant_ = target_;
+    } else if (policy().tenants.find_team(target_) != nullptr) {
+      team_ = target_;
     } else {
       return ask({QueryKind::request, target_}, &Inquiry::on_request);
     }
@@ -76,17 +81,28 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     });
   }
 
+  static ApiError nothing_remembered(const Fleet::Answer& answer) {
+    const std::string missing = answer.unanswered.empty() ? ""
+                                                          : fmt::format(" These nodes did not answer: {}.",
+                                                                        fmt::join(answer.unanswered, ", "));
+    return {404,
+            "No tenant has that name, and no refusal of such a tenant or request id is "
+            "remembered. The request may have reached its upstream, or be too old; the access log has every "
+            "request. Or ask about tenant:NAME, team:NAME or an address." +
+                missing};
+  }
+
+  /// A tenant that only tokens name is known by its refusals.
+  void on_unlisted_name(const Fleet::Answer& answer) {
+    if (answer.refusals.rows.empty()) throw nothing_remembered(answer);
+    tenant_ = target_;
+    on_refusals(answer);
+  }
+
   void on_request(const Fleet::Answer& answer) {
     if (answer.refusals.rows.empty()) {
-      const std::string missing = answer.unanswered.empty() ? ""
-                                                            : fmt::format(" These nodes did not answer: {}.",
-                                                                          fmt::join(answer.unanswered, ", "));
-      throw ApiError{
-          404,
-          "No tenant has that name, and no refusal with that request id is remembered. The request may "
-          "have reached its upstream, or be too old; the access log has every request. Or ask about "
-          "tenant:NAME, team:NAME or an address." +
-              missing};
+      if (!policy().identity.tenant) throw nothing_remembered(answer);
+      return ask({QueryKind::tenant, target_}, &Inquiry::on_unlisted_name);
     }
     request_ = *std::ranges::max_element(answer.refusals.rows, {}, &telemetry::Refusal::last);
     tenant_ = request_->tenant;
@@ -105,7 +121,7 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     if (!answer_.refusals.rows.empty() || !blocks_.empty() || request_ || policy().awaits_tenants) return;
     if (!tenant_.empty() && !policy().identity.tenant && policy().tenants.find(tenant_) == nullptr)
       throw ApiError{404, fmt::format("There is no tenant called \"{}\".", tenant_)};
-    if (tenant_.empty() && !network_ && (team_.empty() || !policy().identity.team) &&
+    if (tenant_.empty() && !network_ && !policy().identity.team &&
         policy().tenants.find_team(team_) == nullptr)
       throw ApiError{404, fmt::format("There is no team called \"{}\".", team_)};
   }
@@ -126,7 +142,6 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     policy::Subject subject{.tenant = tenant_, .team = team_};
     if (network_ && network_->bits >= (network_->network.is_v4() ? 128 : 64))
       subject.address = network_->network;
-    notes_ = json_store_notes(sources_.ledger.health());
     try {
       require_known_limits(policy(), subject);
       return allowances_with_refusals(sources_.policy, subject, answer_.refusals);
@@ -161,6 +176,8 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     }
     const auto& rows = answer_.refusals.rows;
     const auto row = std::ranges::find(rows, false, &telemetry::Refusal::shadow);
+    if (row == rows.end() && !answer_.unanswered.empty())
+      return "The nodes that answered remember no refusal in the last hour, but not all of them answered.";
     if (row == rows.end()) return "No refusal in the last hour is remembered.";
     return fmt::format("Refused {} time{} {}, from {} to {}.", row->count, row->count == 1 ? "" : "s",
                        reason_of(*row), calendar::time_text(row->first), calendar::time_text(row->last));
@@ -183,6 +200,16 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     body["address"] = or_null(network_ ? bans::Target{*network_}.to_string() : "");
   }
 
+  /// Where tokens name the tenants, a misspelt name would otherwise look like one with nothing wrong.
+  bool is_unseen_tenant(const Readings& readings) const {
+    const auto is_own_and_used = [](const Reading& each) {
+      return each.allowance.key.starts_with("tenant:") && each.outcome.used != core::Cost{};
+    };
+    return !tenant_.empty() && policy().tenants.find(tenant_) == nullptr && !readings.store_failed &&
+           answer_.refusals.rows.empty() && blocks_.empty() &&
+           std::ranges::none_of(readings.known, is_own_and_used);
+  }
+
   std::string_view kind() const {
     if (request_) return "request";
     if (network_) return "address";
@@ -202,12 +229,17 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
                          {"status", request_->status},
                          {"cause", json_text(request_->cause)},
                          {"name", json_text(request_->name)},
-                         {"key", json_text(shown_key(request_->key, request_->is_account))},
+                         {"key", json_text(telemetry::shown_key(request_->key, request_->is_account))},
                          {"node", json_text(request_->nodes.front())}};
     }
     body["refusals"] = json_refusals(answer_.refusals.rows);
     body["blocks"] = blocks_;
-    body["notes"] = notes_;
+    // The reading itself may be the first to find that the store is away.
+    json::array notes = json_store_notes(sources_.ledger.health());
+    for (const json::value& note : notes_) notes.push_back(note);
+    if (is_unseen_tenant(readings))
+      notes.emplace_back("No tenant of this name is listed, or has anything in use. Check the spelling.");
+    body["notes"] = std::move(notes);
     body["unanswered"] = json::value_from(answer_.unanswered);
     return body;
   }

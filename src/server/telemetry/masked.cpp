@@ -20,6 +20,15 @@ bool looks_random(std::string_view word) {
          std::ranges::any_of(word, [](char c) { return (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z'); });
 }
 
+bool has_only_account_parts(std::string_view key) {
+  while (!key.empty()) {
+    std::string_view part = text::take_until(key, ',');
+    const std::string_view kind = text::take_until(part, ':');
+    if (kind != "tenant" && kind != "team" && kind != "api_key") return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string masked(std::string_view key) {
@@ -32,6 +41,11 @@ std::string masked(std::string_view key) {
     key.remove_prefix(word.size());
   }
   return shown;
+}
+
+// The engine keeps every balance as it does an account's key, whatever the balance counts by.
+std::string shown_key(std::string_view key, bool is_account) {
+  return is_account && has_only_account_parts(key) ? std::string{key} : masked(key);
 }
 
 }  // namespace penstock::telemetry

@@ -12,4 +12,7 @@ inline constexpr std::string_view mask_mark = "…";
 /// hashed the values of facts named like credentials; this covers keys that clients send in checks.
 std::string masked(std::string_view key);
 
+/// A key as it is shown: masked, unless it is of an account and has no part that a client chose.
+std::string shown_key(std::string_view key, bool is_account);
+
 }  // namespace penstock::telemetry

@@ -66,7 +66,7 @@ bool has_text(const Refusal& row, std::string_view lower) {
     return !std::ranges::search(text, lower, {}, [](char c) { return text::to_lower(c); }).empty();
   };
   // A search in what is masked would give a secret away, one character at a time.
-  return lower.empty() || has(row.cause) || has(row.name) || has(row.is_account ? row.key : masked(row.key));
+  return lower.empty() || has(row.cause) || has(row.name) || has(shown_key(row.key, row.is_account));
 }
 
 /// Whether the key's first part is the query's tenant, team or an address in its network.

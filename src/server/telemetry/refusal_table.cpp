@@ -34,13 +34,14 @@ RefusalTable::Counted RefusalTable::count(std::uint64_t hash, core::Micros wall)
     rows_.resize(slots);
   }
   const std::size_t first = hash % (slots / ways) * ways;
+  // A flood finds its own slot, and so need not age the others or read their rows.
   std::size_t chosen = first;
-  for (std::size_t i = first; i < first + ways; ++i) {
+  while (chosen < first + ways && slots_[chosen].hash != hash) ++chosen;
+  const bool has_slot = chosen < first + ways;
+  if (!has_slot) chosen = first;
+  slots_[chosen].advance(wall / period);
+  for (std::size_t i = first + 1; !has_slot && i < first + ways; ++i) {
     slots_[i].advance(wall / period);
-    if (slots_[i].hash == hash) {
-      chosen = i;
-      break;
-    }
     const bool is_free_for_longer =
         slots_[i].weight == 0 && slots_[chosen].weight == 0 && rows_[i].last < rows_[chosen].last;
     if (slots_[i].weight < slots_[chosen].weight || is_free_for_longer) chosen = i;

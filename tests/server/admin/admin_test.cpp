@@ -3,10 +3,10 @@
 #include "base/calendar/dates.hpp"
 #include "server/admin/repricing.hpp"
 #include "server/admin/spreadsheet.hpp"
-#include "server/admin/status.hpp"
 #include "server/admin/tenant_record.hpp"
 #include "server/admin/usage_formats.hpp"
 #include "server/admin/usage_request.hpp"
+#include "server/telemetry/masked.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -103,6 +103,7 @@ TEST(UsageCsv, AnIdIsLeftAsItIsUnlessItCouldBeANumber) {
 }
 
 TEST(Masking, HidesWhatLooksLikeACredentialAndNothingElse) {
+  using telemetry::masked;
   for (const char* plain :
        {"ip:2001:db8:1:2::/64", "body:someone@example.com", "tenant:a-long-name-in-plain-words",
         "path:/v1/chat/completions", "header:\xff"}) {

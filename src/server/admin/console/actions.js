@@ -213,8 +213,9 @@ export function unblock({ target, kind }) {
     confirm: 'Unblock',
     danger: true,
     async send() {
-      /** @type {{ still_blocked_by: Block[] }} */
-      const { still_blocked_by: wider } = await call('DELETE', withQuery('v1/blocks', { target }));
+      /** A repeat may have no body. @type {{ still_blocked_by: Block[] } | null} */
+      const lifted = await call('DELETE', withQuery('v1/blocks', { target }));
+      const wider = lifted?.still_blocked_by ?? [];
       return [
         text(`The ${kind} of `, named(target), ' is lifted.'),
         wider.map((each) =>
