@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { adminToken, chat, managedConfig, readAdmin, startManaged } from './support/admin.mjs';
 import { openConsole, shows } from './support/console.mjs';
-import { cleanUp, freePort, repeat, startBrowser, startPenstock, until } from './support/index.mjs';
+import { cleanUp, freePort, long, repeat, startBrowser, startPenstock, until } from './support/index.mjs';
 import { gate, startProvider } from './support/provider.mjs';
 import { startRedis } from './support/redis.mjs';
 
@@ -116,6 +116,23 @@ async function storeOutage(t, open) {
   await shows(ui.state, /Healthy/);
 }
 
+async function frozenNode(t, open) {
+  const store = { url: (await startRedis(t)).url, timeout: '10s' };
+  const config = managedConfig(await startProvider(t), { store });
+  const [node, other] = await repeat(2, () => startPenstock(t, config), 2);
+  await until(async () => (await readAdmin(node, '/v1/fleet')).nodes.length === 2);
+  const ui = await open(t, node);
+  other.signal('SIGSTOP');
+  try {
+    await ui.go('why?target=127.0.0.1');
+    await shows(ui.main, /not all of them answered/);
+    await chat(node, 'wrong-key');
+    await shows(ui.main, /Refused 1 time for a missing or wrong key/);
+  } finally {
+    other.signal('SIGCONT');
+  }
+}
+
 test('the console', async (t) => {
   const browser = await startBrowser(t);
   const open = (t, penstock, options) => openConsole(t, browser, penstock.url('', 'admin'), options);
@@ -125,5 +142,8 @@ test('the console', async (t) => {
   );
   await t.test('adds up a fleet, and says what it cannot know while the store is away', (t) =>
     storeOutage(t, open),
+  );
+  await t.test('keeps asking why while a frozen node makes each answer slow', { skip: !long }, (t) =>
+    frozenNode(t, open),
   );
 });

@@ -65,8 +65,9 @@ export const unanswered = (nodes) =>
 
 /** @type {(query: Record<string, string>) => View} */
 export function refusalsPage({ search, after }) {
+  const path = withQuery('v1/refusals', { search: search?.trim(), after, limit: PAGE_SIZE });
   /** @type {Live<Paged<{ refusals: Refusal[], unanswered: string[] }>>} */
-  const list = watch(withQuery('v1/refusals', { search: search?.trim(), after, limit: PAGE_SIZE }), 5000);
+  const list = watch(path, 5000, { steady: true });
   const ifEmpty = search
     ? `No refusal of the last hour matches “${search}”.`
     : 'No one has been refused in the last hour.';

@@ -16,8 +16,8 @@ import { refusalsTable, unanswered } from './refusals.js';
 /** @import { Live } from '../live.js' */
 /** @import { Why } from '../types.js' */
 
-/** @type {(target: string) => Live<Why>} */
-export const watchWhy = (target) => watch(withQuery('v1/why', { target }), 5000);
+/** Steady, since its time goes on waiting for other nodes, and not on work. @type {(target: string) => Live<Why>} */
+export const watchWhy = (target) => watch(withQuery('v1/why', { target }), 5000, { steady: true });
 
 /** @param {Record<string, string>} fields */
 function askWhy({ target }) {
