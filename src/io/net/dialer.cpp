@@ -1,11 +1,10 @@
 #include "io/net/dialer.hpp"
 
-#include <sys/un.h>
-
 #include <cerrno>
 #include <utility>
 
 #include "io/net/loop_state.hpp"
+#include "io/net/unix_socket.hpp"
 
 namespace penstock::net {
 namespace {
@@ -59,10 +58,11 @@ void Dialer::try_next_address() {
 }
 
 void Dialer::try_unix_socket() {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  socket_path_.copy(address.sun_path, sizeof address.sun_path - 1);
-  Descriptor opened{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  if (opened && ::connect(opened.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
+  auto address = unix_address(socket_path_);
+  Descriptor opened = open_unix_socket();
+  if (!address) {
+    result_.error = describe_errno(ENAMETOOLONG);
+  } else if (opened && ::connect(opened.get(), address->get(), address->size) == 0) {
     result_.descriptor = std::move(opened);
   } else if (errno == EAGAIN) {
     // The server's backlog is full. TCP would try again by itself, but a Unix socket fails at once.

@@ -8,6 +8,9 @@
 #include <cerrno>
 #include <cstring>
 #include <stdexcept>
+#include <string>
+
+#include "io/net/unix_socket.hpp"
 
 namespace penstock::net {
 namespace {
@@ -31,23 +34,18 @@ Descriptor bind_tcp(const ip::ListenAddress& address) {
 }
 
 Descriptor bind_unix(const ip::ListenAddress& address, std::filesystem::perms mode) {
-  const auto open = [] {
-    return Descriptor{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  };
-  sockaddr_un file{.sun_family = AF_UNIX};
-  if (address.path.size() >= sizeof file.sun_path) fail_to_listen(address, "the path is too long");
-  address.path.copy(file.sun_path, address.path.size());
-  const auto* name = reinterpret_cast<const sockaddr*>(&file);
+  auto name = unix_address(address.path);
+  if (!name) fail_to_listen(address, "the path is too long");
 
-  // A socket's file outlives its process, so one that refuses connections is left over.
+  // A socket's file outlives its process, so one that refuses connections is stale and can go.
   if (struct stat existing{}; ::lstat(address.path.c_str(), &existing) == 0) {
     if (!S_ISSOCK(existing.st_mode)) fail_to_listen(address, "a file that is not a socket is there");
-    const Descriptor probe = open();
-    if (::connect(probe.get(), name, sizeof file) != 0 && errno == ECONNREFUSED)
+    const Descriptor probe = open_unix_socket();
+    if (::connect(probe.get(), name->get(), name->size) != 0 && errno == ECONNREFUSED)
       require_listening_step(::unlink(address.path.c_str()) == 0, address);
   }
-  Descriptor descriptor = open();
-  require_listening_step(descriptor && ::bind(descriptor.get(), name, sizeof file) == 0, address);
+  Descriptor descriptor = open_unix_socket();
+  require_listening_step(descriptor && ::bind(descriptor.get(), name->get(), name->size) == 0, address);
   // Nobody can connect before listen(2), so the umask's permissions never apply.
   require_listening_step(::chmod(address.path.c_str(), static_cast<mode_t>(mode)) == 0, address);
   return descriptor;

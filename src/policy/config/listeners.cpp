@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <stdexcept>
 #include <utility>
 
 #include "base/text/ascii.hpp"
+#include "io/http/url.hpp"
 #include "policy/config/sections.hpp"
 
 namespace penstock::config {
@@ -26,16 +29,14 @@ ip::Endpoint parse_endpoint(std::string_view written) {
 }
 
 ip::ListenAddress parse_listen_address(std::string_view written) {
-  constexpr std::string_view scheme = "unix:";
-  if (!written.starts_with(scheme)) return {.endpoint = parse_endpoint(written)};
-  const std::string_view path = written.substr(scheme.size());
-  constexpr std::size_t longest_path = 107;
-  if (!path.starts_with('/') || path.size() > longest_path || path.find('\0') != std::string_view::npos) {
+  if (!written.starts_with("unix:")) return {.endpoint = parse_endpoint(written)};
+  const auto url = http::Url::parse_upstream(written);
+  if (!url) {
     throw std::invalid_argument{
         "a Unix socket needs a full path of at most 107 bytes; write it like "
         "unix:/run/penstock/gateway.sock"};
   }
-  return {.path = std::filesystem::path{path}.lexically_normal()};
+  return {.path = std::filesystem::path{url->socket}.lexically_normal()};
 }
 
 std::filesystem::perms parse_socket_mode(std::string_view written) {

@@ -73,7 +73,7 @@ std::uint64_t parse_byte_size(std::string_view written) {
   }
   if (!count || (!unit.empty() && unit != "b"))
     throw std::invalid_argument("this is not a size; write a whole number, like 64KB, 100MB or 2GB");
-  // In nginx it means no bound, so neither reading is safe.
+  // In nginx zero means no bound, but it reads as no body. Guessing either could be wrong.
   if (*count == 0) throw std::invalid_argument("no body fits in zero bytes; for no bound, remove max_body");
   return std::uint64_t{*count} << shift;
 }
@@ -103,6 +103,12 @@ policy::HeaderRules read_header_rules(const Node& node, const policy::Upstream& 
 void read_relay_settings(Fields& fields, policy::Route& route) {
   route.max_body = fields["max_body"].parse(parse_byte_size).value_or(route.max_body);
   route.buffer = fields["buffer"].flag();
+  if (route.buffer.value_or(false) && route.max_body != policy::Route::any_size &&
+      route.max_body > largest_buffered_body) {
+    fields["max_body"].warn(fmt::format("with buffer, a body of unknown length may still be {}MB at most",
+                                        largest_buffered_body >> 20),
+                            "lower max_body, or have clients send Content-Length with longer bodies");
+  }
   if (fields["timeout"]) route.timeout = read_timeout(fields["timeout"], std::chrono::seconds{1});
   for (const std::string_view name : {"max_body", "buffer", "timeout"}) {
     if (fields[name] && !fields["upstream"])

@@ -115,8 +115,8 @@ void ChargeList::use_own_limit(engine::Charge& charge, const Tenant* tenant) {
   static const std::shared_ptr<const core::BillingDays> calendar_months;
   charge.limit = &credits_.limit_for(limit_of(charge), charge.key,
                                      tenant != nullptr ? tenant->billing : calendar_months);
-  // To forget what a key has spent would give it its credit again. Only a key with a grant can spend, so
-  // clients cannot fill the store with these.
+  // A balance's key is never evicted, since that would refund what it has spent. Only a key with a grant can
+  // spend, so clients cannot fill the store with such keys.
   if (charge.limit->rule.algorithm == core::Algorithm::balance) charge.tenant = true;
 }
 

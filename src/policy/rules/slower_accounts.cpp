@@ -2,41 +2,12 @@
 
 #include <algorithm>
 
-#include "policy/rules/selection.hpp"
-
 namespace penstock::policy {
 namespace {
 
-struct SizedBy {
-  const core::Rule& size_of(const Limit& limit) const {
-    LimitSelection selection{policy};
-    selection.add({limit.index});
-    selection.add_level_limits(levels, LimitSelection::PlanLimits::resize);
-    return selection.items().front().limit->rule;
-  }
-
-  const Policy& policy;
-  Levels levels;
-};
-
-SizedBy sized_by_tenant(const Policy& policy, const Tenant* tenant, const ApiKey* key = nullptr) {
+CallerSizes sized_by_tenant(const Policy& policy, const Tenant* tenant, const ApiKey* key = nullptr) {
   const Team* team = tenant != nullptr ? policy.tenants.find_team(tenant->team) : nullptr;
   return {policy, {policy.plan_of(tenant), team, tenant, key}};
-}
-
-void note_slower_sizes(const SizedBy& before, const SizedBy& after, engine::ExpiryExtension& extension) {
-  for (const Limit& limit : after.policy.limits) {
-    const Limit* earlier = before.policy.find_limit(limit.name);
-    if (earlier == nullptr || earlier->id != limit.id) continue;
-    const core::Micros needed = engine::slowed_recovery(before.size_of(*earlier), after.size_of(limit));
-    if (needed == core::Micros{}) continue;
-    core::Micros& span = limit.counts_accounts() ? extension.tenants : extension.all;
-    span = std::max(span, needed);
-    // Stored keys are not scanned for a new tenant: that is costly, and every sign-up makes one.
-    if (before.levels.tenant == nullptr && after.levels.tenant != nullptr) continue;
-    core::Micros& stored = extension.by_allowance[limit.id];
-    stored = std::max(stored, needed);
-  }
 }
 
 void note_slower_team(const Policy& before, const Team* was, const Policy& after, const Team* is,
@@ -47,6 +18,32 @@ void note_slower_team(const Policy& before, const Team* was, const Policy& after
 }
 
 }  // namespace
+
+const core::Rule& CallerSizes::size_of(const Limit& limit) const {
+  LimitSelection selection{policy};
+  selection.add({limit.index});
+  selection.add_level_limits(levels, LimitSelection::PlanLimits::resize);
+  return selection.items().front().limit->rule;
+}
+
+void note_slower_sizes(const CallerSizes& before, const CallerSizes& after,
+                       engine::ExpiryExtension& extension) {
+  // A plan's size or a limit's own may also count callers who have no tenant, by their addresses.
+  const bool is_account =
+      after.levels.tenant != nullptr || before.levels.team != nullptr || after.levels.team != nullptr;
+  for (const Limit& limit : after.policy.limits) {
+    const Limit* earlier = before.policy.find_limit(limit.name);
+    if (earlier == nullptr || earlier->id != limit.id) continue;
+    const core::Micros needed = engine::slowed_recovery(before.size_of(*earlier), after.size_of(limit));
+    if (needed == core::Micros{}) continue;
+    core::Micros& span = is_account && limit.counts_accounts() ? extension.tenants : extension.all;
+    span = std::max(span, needed);
+    // Stored keys are not scanned for a new tenant: that is costly, and every sign-up makes one.
+    if (before.levels.tenant == nullptr && after.levels.tenant != nullptr) continue;
+    core::Micros& stored = extension.by_allowance[limit.id];
+    stored = std::max(stored, needed);
+  }
+}
 
 void note_tenant_change(const Policy& policy, const Tenant* before, const Tenant& after,
                         engine::ExpiryExtension& extension) {

@@ -124,6 +124,25 @@ TEST(Sections, RoutesThatCanNeverMatchAreReported) {
               testing::HasSubstr("since / on line 12 takes all of its requests; move it above"));
 }
 
+TEST(Sections, WarnsOfAMaxBodyThatBufferCannotHold) {
+  const auto config = parse(R"(upstreams: {app: "http://127.0.0.1:3000"}
+routes:
+  - {path: /a, upstream: app, buffer: true, max_body: 64MB}
+  - {path: /b, upstream: app, buffer: true, max_body: 1GB}
+  - {path: /c, upstream: app, buffer: false, max_body: 1GB}
+  - {path: /d, upstream: app, buffer: true}
+)");
+  ASSERT_EQ(config.warnings.size(), 1U);
+  EXPECT_EQ(config.warnings.front().line, 4);
+  EXPECT_THAT(config.warnings.front().cause, testing::HasSubstr("64MB at most"));
+}
+
+TEST(Sections, AListenersUnixSocketIsTheFullPathOfAFile) {
+  EXPECT_EQ(parse("listen: {api: 'unix:///run/api.sock'}").listen.api.value().address.path, "/run/api.sock");
+  for (const std::string& path : {std::string{"api.sock"}, std::string{"/run/"}, '/' + std::string(107, 'a')})
+    EXPECT_THAT(errors_in("listen: {api: 'unix:" + path + "'}"), testing::HasSubstr("needs a full path"));
+}
+
 TEST(Sections, OneServiceNeedsNoFile) {
   const auto config = protect("http://127.0.0.1:3000", "100/min", "127.0.0.1:0");
   EXPECT_EQ(policy::describe_key(config.policy->limits.at(0).key), "ip");

@@ -210,17 +210,17 @@ TEST(Tenants, AKeyThatStaysIsFoundWhileItsTenantKeepsChanging) {
 
 TEST(Slowdown, IsSeenInALimitAPlanOrATenant) {
   using namespace std::chrono_literals;
-  const auto reprieve_after = [](std::string_view part, std::string_view replacement) {
+  const auto extension_after = [](std::string_view part, std::string_view replacement) {
     std::string changed{plans_config};
     changed.replace(changed.find(part), part.size(), replacement);
     const auto extension =
         expiry_extension_between(*config::parse(plans_config).policy, *config::parse(changed).policy);
     return std::vector{extension.tenants, extension.all};
   };
-  EXPECT_THAT(reprieve_after("2/min", "3/min"), ElementsAre(0h, 0h));
-  EXPECT_THAT(reprieve_after("2/min", "1/h"), ElementsAre(0h, 2h));
-  EXPECT_THAT(reprieve_after("300/day", "150/day"), ElementsAre(48h, 48h));
-  EXPECT_THAT(reprieve_after("big: {plan: pro", "big: {plan: free"), ElementsAre(72h, 0h));
+  EXPECT_THAT(extension_after("2/min", "3/min"), ElementsAre(0h, 0h));
+  EXPECT_THAT(extension_after("2/min", "1/h"), ElementsAre(0h, 2h));
+  EXPECT_THAT(extension_after("300/day", "150/day"), ElementsAre(48h, 48h));
+  EXPECT_THAT(extension_after("big: {plan: pro", "big: {plan: free"), ElementsAre(72h, 0h));
 }
 
 }  // namespace
