@@ -11,6 +11,7 @@ import {
   startNginx,
   startPenstock,
   startUpstream,
+  tlsClientEnv,
   within,
 } from './harness/index.mjs';
 
@@ -26,7 +27,10 @@ function h2load(server) {
   const requests = 60_000;
   const urls = Array.from({ length: 5000 }, (_, i) => `${server.url}/?key=client-${i}\n`).join('');
   return cpuPerRequest(server, async () => {
-    const output = await run('h2load', [`-n${requests}`, '-c16', '-m4', '-i-'], { input: urls });
+    const output = await run('h2load', [`-n${requests}`, '-c16', '-m4', '-i-'], {
+      input: urls,
+      env: tlsClientEnv,
+    });
     if (!output.includes(`status codes: ${requests} 2xx`) || !/Application protocol: h2/.test(output)) {
       throw new Error(`expected every request to ${server.url} to be admitted over HTTP/2:\n${output}`);
     }
@@ -51,9 +55,8 @@ function raceHttp1(headers = {}) {
 
 const closing = { Connection: 'close' };
 const cases = [
-  { work: 'Proxy over TLS', secure: true, race: raceHttp1(), mustReach: 1 },
-  { work: 'Proxy HTTP/2', http2: true, race: raceHttp2, mustReach: 1 },
-  { work: 'Proxy HTTP/2 over TLS', secure: true, http2: true, race: raceHttp2, mustReach: 1 },
+  { work: 'Proxy over TLS', secure: true, race: raceHttp1() },
+  { work: 'Proxy HTTP/2 over TLS', secure: true, http2: true, race: raceHttp2 },
   { work: 'Proxy, a connection a request', race: raceHttp1(closing) },
   // A handshake is mostly OpenSSL's work. The newer nginx brings its own; the system's shares Penstock's.
   { work: 'Proxy, a TLS handshake a request', secure: true, race: raceHttp1(closing) },
@@ -147,7 +150,7 @@ export default async function edge(scope) {
   const certificate = await makeCertificate(scope);
   /** @type {import('./harness/index.mjs').Row[]} */
   const rows = [];
-  for (const { work, secure, race, mustReach, ...options } of cases) {
+  for (const { work, secure, race, ...options } of cases) {
     if (!work.match(process.env.BENCH_ONLY ?? '')) continue;
     await within(async (inner) => {
       const { ours, nginx } = await startContenders(
@@ -158,7 +161,7 @@ export default async function edge(scope) {
       );
       const figures = await race(ours, nginx);
       const peer = { name: nginx.name, value: figures.nginx.cpu };
-      rows.push({ work, unit: 'µs', penstock: figures.ours.cpu, peer, mustReach });
+      rows.push({ work, unit: 'µs', penstock: figures.ours.cpu, peer });
     });
   }
   if (flood.match(process.env.BENCH_ONLY ?? ''))

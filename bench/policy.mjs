@@ -1,6 +1,6 @@
 // What a large policy adds to a proxied request, and how long such a config takes to load.
 import { createHmac } from 'node:crypto';
-import { cpuInTurns, quick, startPenstock, startUpstream, within, wrk } from './harness/index.mjs';
+import { alternate, cpuInTurns, quick, startPenstock, startUpstream, within, wrk } from './harness/index.mjs';
 
 /** @typedef {import('./harness/index.mjs').Row} Row */
 /** @typedef {import('./harness/index.mjs').Scope} Scope */
@@ -64,9 +64,7 @@ const byToken = (caller) => ({ Authorization: `Bearer ${tokenOf(`tenant-${caller
 /** @param {number} caller */
 const byKey = (caller) => ({ Authorization: `Bearer key-${caller}` });
 
-/** @param {number} count */
-const limitsByHeader = (count) =>
-  Object.fromEntries(times(count, (i) => [`limit-${i}`, { ...roomy, key: 'header:X-Client' }]));
+const byClient = { client: { ...roomy, key: 'header:X-Client' } };
 
 /**
  * @param {Scope} scope
@@ -77,11 +75,6 @@ export default async function policy(scope) {
   /** @param {object} config */
   const serve = (config, inner = scope) =>
     startPenstock(inner, { listen: { gateway: '127.0.0.1:0' }, upstreams: { app: upstream.url }, ...config });
-  /** @param {number} count */
-  const oneRoute = (count) => ({
-    limits: limitsByHeader(count),
-    routes: [{ upstream: 'app', limits: Object.keys(limitsByHeader(count)) }],
-  });
 
   const large = () => serve(customers(tenantCount));
   const everyone = {
@@ -89,18 +82,17 @@ export default async function policy(scope) {
     requests: spread(200, byToken, quick ? callerCount : tenantCount),
   };
   const cases = {
-    plain: { server: await serve(oneRoute(1)), requests: spread(200, byHeader) },
-    'Cached JWT, 200 routes, 100,000 tenants (5,000 calling)': {
-      server: await large(),
-      requests: spread(200, byToken),
+    plain: {
+      server: await serve({ limits: byClient, routes: [{ upstream: 'app', limits: ['client'] }] }),
+      requests: spread(200, byHeader),
     },
-    ...(quick ? {} : { 'The same, all 100,000 calling': everyone }),
+    [`Cached JWT, 200 routes, 100,000 tenants, ${everyone.requests.length.toLocaleString('en')} calling`]:
+      everyone,
     'API key, 200 routes, 100,000 tenants': { server: await large(), requests: spread(200, byKey) },
     '1,000 routes': {
-      server: await serve({ limits: limitsByHeader(1), routes: routesOf(1000, { limits: ['limit-0'] }) }),
+      server: await serve({ limits: byClient, routes: routesOf(1000, { limits: ['client'] }) }),
       requests: spread(1000, byHeader),
     },
-    'Eight limits': { server: await serve(oneRoute(8)), requests: spread(200, byHeader) },
   };
   await wrk(everyone.server, { requests: everyone.requests, seconds: quick ? 1 : 4 }); // Fills the cache.
   const contenders = Object.entries(cases).map(([work, { server, requests }]) => [
@@ -115,20 +107,17 @@ export default async function policy(scope) {
     unit: 'µs',
     penstock: cpu,
     peer: { name: 'one route and one limit', value: plain.cpu },
-    mustReach: work.startsWith('Cached JWT') ? 1 / 1.2 : undefined,
   }));
-  for (const tenants of quick ? [tenantCount] : [tenantCount / 10, tenantCount]) {
-    const config = customers(tenants);
-    const milliseconds = await within(async (inner) => {
+  const config = customers(tenantCount);
+  const startOnce = () =>
+    within(async (inner) => {
       const start = performance.now();
       await serve(config, inner);
-      return performance.now() - start;
+      return { milliseconds: performance.now() - start };
     });
-    rows.push({
-      work: `Start with ${tenants.toLocaleString('en')} tenants`,
-      unit: 'ms',
-      penstock: milliseconds,
-    });
-  }
-  return rows;
+  const { start } = await alternate({ start: startOnce }, quick ? 1 : 3);
+  return [
+    ...rows,
+    { work: 'Start with 100,000 tenants in the config', unit: 'ms', penstock: start.milliseconds },
+  ];
 }

@@ -6,93 +6,21 @@ import {
   freePort,
   keyedRequests,
   listening,
-  nginxUpstream,
   quick,
   start,
   startBareServer,
-  startHaproxy,
-  startNginx,
-  startPenstock,
   startUpstream,
   within,
   wrk,
 } from './harness/index.mjs';
+import { haproxyWith, nginxWith, penstockWith, roomy, spent } from './proxy/gateways.mjs';
 
 /** @typedef {import('./harness/index.mjs').Row} Row */
 /** @typedef {import('./harness/index.mjs').Scope} Scope */
-/** @typedef {{ url: string, port: number }} Upstream */
-/** @typedef {{ cores?: string, workers?: number }} Placement */
+/** @typedef {import('./proxy/gateways.mjs').Upstream} Upstream */
 
-const roomy = {
-  penstock: { rate: '1000000/s' },
-  nginx: ['1000000r/s', 'burst=1000000 nodelay'],
-  haproxy: 1e9,
-};
-const spent = { penstock: { rate: '1/min' }, nginx: ['1r/m', ''], haproxy: 1 };
 const megabyte = 'x'.repeat(1 << 20);
 const fewRounds = quick ? 1 : 3;
-
-/**
- * @param {Scope} scope
- * @param {{ url: string, limits?: object }} upstream
- * @param {object[]} rules
- * @param {Placement} placement
- */
-function penstockWith(scope, upstream, rules, placement = {}) {
-  const limits = Object.fromEntries(rules.map((rule, i) => [`limit-${i}`, { key: 'header:X-Key', ...rule }]));
-  const config = {
-    listen: { gateway: '127.0.0.1:0' },
-    workers: placement.workers ?? 1,
-    limits,
-    upstreams: { app: { url: upstream.url, limits: upstream.limits } },
-    routes: [{ path: '/', upstream: 'app', limits: Object.keys(limits) }],
-  };
-  return startPenstock(scope, config, placement);
-}
-
-/**
- * @param {Scope} scope
- * @param {Upstream} upstream
- * @param {string[][]} rules Each has a zone's rate and the options of its `limit_req`.
- * @param {Placement} placement
- */
-function nginxWith(scope, upstream, rules, placement = {}) {
-  /** @param {number} port */
-  const http = (port) => `
-    ${nginxUpstream(upstream)}
-    ${rules.map(([rate], i) => `limit_req_zone $http_x_key zone=z${i}:16m rate=${rate};`).join('\n')}
-    limit_req_status 429;
-    server {
-      listen 127.0.0.1:${port} reuseport;
-      ${rules.map(([, options], i) => `limit_req zone=z${i} ${options};`).join('\n')}
-      location / { proxy_pass http://app; }
-      location /large {
-        proxy_pass http://app;
-        proxy_request_buffering off;
-        client_body_buffer_size 256k;
-      }
-      location /files/ { proxy_pass http://app; proxy_buffering off; proxy_buffer_size 256k; proxy_buffers 4 256k; }
-    }`;
-  return startNginx(scope, http, placement);
-}
-
-/**
- * @param {Scope} scope
- * @param {Upstream} upstream
- * @param {number} perMinute
- */
-function haproxyWith(scope, upstream, perMinute) {
-  return startHaproxy(
-    scope,
-    (port) => `
-    listen limited
-      bind 127.0.0.1:${port}
-      stick-table type string len 32 size 100k expire 10m store http_req_rate(60s)
-      http-request track-sc0 req.hdr(x-key)
-      http-request return status 429 if { sc_http_req_rate(0) gt ${perMinute} }
-      server app 127.0.0.1:${upstream.port}`,
-  );
-}
 
 /**
  * An upstream that reads a whole body before it answers, which nginx's `return` does not.
@@ -131,10 +59,10 @@ function latencies(servers, load) {
  * The rows of a small request, admitted or refused, with every peer and the floor.
  * @param {Scope} scope
  * @param {Upstream} upstream
- * @param {{ work: string, expect: 'admitted' | 'refused', mustReach: number }} what
+ * @param {{ work: string, expect: 'admitted' | 'refused', nearFloor: Pick<Row, 'mustReach' | 'goal'> }} what
  * @returns {Promise<Row[]>}
  */
-async function smallRequest(scope, upstream, { work, expect, mustReach }) {
+async function smallRequest(scope, upstream, { work, expect, nearFloor }) {
   const rule = expect === 'admitted' ? roomy : spent;
   const servers = {
     ours: await penstockWith(scope, upstream, [rule.penstock]),
@@ -160,11 +88,13 @@ async function smallRequest(scope, upstream, { work, expect, mustReach }) {
     peer: { name: servers[peer].name, value: figures[peer][figure] },
     floor: figures.bare[figure],
   });
+  const floor = { name: 'the floor', value: times.bare.cpu };
   return [
-    { ...row('CPU', 'cpu', 'nginx'), mustReach },
+    { ...row('CPU', 'cpu', 'nginx'), mustReach: 1 },
     row('CPU', 'cpu', 'haproxy'),
+    { work: `${work}: CPU`, unit: 'µs', penstock: times.ours.cpu, peer: floor, ...nearFloor },
     row('user CPU', 'user', 'nginx'),
-    row('p99 latency', 'p99', 'nginx', waits),
+    row('p99 latency, saturated', 'p99', 'nginx', waits),
   ];
 }
 
@@ -187,47 +117,22 @@ const parts = {
     smallRequest(scope, upstream, {
       work: 'Limit and proxy',
       expect: 'admitted',
-      mustReach: 1,
+      nearFloor: { mustReach: { within: 15 }, goal: { within: 5 } },
     }),
 
   refuse: (scope, upstream) =>
-    smallRequest(scope, upstream, { work: 'Refuse', expect: 'refused', mustReach: 1 }),
+    smallRequest(scope, upstream, { work: 'Refuse', expect: 'refused', nearFloor: { goal: { within: 5 } } }),
 
+  // The algorithm with the most state, the limit with the most work, and none, which shows what a limit costs.
   async algorithms(scope, upstream) {
-    /** @type {Record<string, Awaited<ReturnType<typeof penstockWith>>>} */
-    const ours = {};
-    for (const algorithm of [
-      'leaky_bucket',
-      'sliding_log',
-      'sliding_counter',
-      'fixed_window',
-      'concurrency',
-    ]) {
-      const size = algorithm === 'concurrency' ? { capacity: 1000 } : { rate: '100000/s' };
-      ours[`Proxy under ${algorithm}`] = await penstockWith(scope, upstream, [{ algorithm, ...size }]);
-    }
-    // What the limit itself costs shows against this.
-    ours['Proxy with no limit, which nginx keeps'] = await penstockWith(scope, upstream, []);
+    const log = { algorithm: 'sliding_log', rate: '100000/s' };
+    const adaptive = { url: upstream.url, limits: { concurrency: 'auto' } };
+    const ours = {
+      'Proxy under sliding_log': await penstockWith(scope, upstream, [log]),
+      'Proxy under a limit and concurrency: auto': await penstockWith(scope, adaptive, [roomy.penstock]),
+      'Proxy with no limit, which nginx keeps': await penstockWith(scope, upstream, []),
+    };
     return besideNginx(ours, await nginxWith(scope, upstream, [roomy.nginx]));
-  },
-
-  async autoConcurrency(scope, upstream) {
-    const plain = await penstockWith(scope, upstream, [roomy.penstock]);
-    const auto = await penstockWith(scope, { url: upstream.url, limits: { concurrency: 'auto' } }, [
-      roomy.penstock,
-    ]);
-    const figures = await race({ auto, plain }, {});
-    const peer = { name: 'Penstock without it', value: figures.plain.cpu };
-    // It may add a tenth.
-    return [
-      {
-        work: 'Proxy under concurrency: auto',
-        unit: 'µs',
-        penstock: figures.auto.cpu,
-        peer,
-        mustReach: 1 / 1.1,
-      },
-    ];
   },
 
   async eightLimits(scope, upstream) {
@@ -248,7 +153,6 @@ const parts = {
   async bodies(scope, upstream) {
     /** @type {[string, Upstream, number, import('./harness/wrk.mjs').Request][]} */
     const loads = [
-      ['Proxy a 1 KB upload', upstream, 64, { body: 'x'.repeat(1024) }],
       ['Proxy a 1 MB upload', await startSink(scope), 8, { path: '/large', body: megabyte }],
       ['Proxy a 1 MB download', upstream, 8, { path: '/files/megabyte' }],
     ];

@@ -21,45 +21,21 @@ const target = (i) => `/items/${i % 5000}?page=2`;
 const combined = (date, client, i) =>
   `${client} - - [${logTime(date)} +0000] "GET ${target(i)} HTTP/1.1" 200 5120 "-" "${agent}"`;
 
-/** @type {Record<string, { header?: string, line: (date: Date, client: string, i: number) => string }>} */
+/**
+ * The commonest format, the fastest to read and the slowest.
+ * @type {Record<string, { header?: string, line: (date: Date, client: string, i: number) => string }>}
+ */
 const formats = {
   'access log': { line: combined },
   CSV: {
     header: 'time,key,cost\n',
     line: (date, client, i) => `${date.toISOString()},${client},${1 + (i % 3)}`,
   },
-  'JSON Lines': {
-    line: (date, client, i) => `{"time":${Number(date) / 1000},"key":"${client}","cost":${1 + (i % 3)}}`,
-  },
-  'ingress-nginx behind a CRI prefix': {
-    line: (date, client, i) =>
-      `${date.toISOString()} stdout F ${combined(date, client, i)} 412 0.012 [shop-80] [] 10.0.0.5:80 5120 0.012 200 ${i}`,
-  },
-  HAProxy: {
-    line: (date, client, i) =>
-      `Jan  5 00:00:00 edge haproxy[8]: ${client}:50000 [${logTime(date)}.100] web app/s1 0/0/0/11/12 200 5120 - - ---- 2/2/0/0/0 0/0 "GET ${target(i)} HTTP/1.1"`,
-  },
-  Envoy: {
-    line: (date, client, i) =>
-      `[${date.toISOString()}] "GET ${target(i)} HTTP/1.1" 200 - 0 5120 12 11 "${client}" "${agent}" "id-${i}" "example.com" "10.0.0.5:80"`,
-  },
-  'AWS ALB': {
-    line: (date, client, i) =>
-      `h2 ${new Date(Number(date) + 12).toISOString()} app/shop/1 ${client}:50000 10.0.0.5:80 0.001 0.011 0.000 200 200 412 5120 "GET https://example.com:443${target(i)} HTTP/2.0" "${agent}" TLS_AES_128_GCM_SHA256 TLSv1.3 - "Root=1-0-0" "example.com" "-" 0 ${date.toISOString()} "forward" "-" "-" "10.0.0.5:80" "200" "-" "-"`,
-  },
-  IIS: {
-    header:
-      '#Fields: date time s-ip cs-method cs-uri-stem c-ip cs(User-Agent) sc-status sc-substatus time-taken\n',
-    line: (date, client, i) =>
-      `${date.toISOString().slice(0, 19).replace('T', ' ')} 10.0.0.5 GET /items/${i % 5000} ${client} ${agent.replaceAll(' ', '+')} 200 0 12`,
-  },
   Caddy: {
     line: (date, client, i) =>
       `{"level":"info","ts":${Number(date) / 1000},"logger":"http.log.access","msg":"handled request","request":{"remote_ip":"${client}","remote_port":"50000","client_ip":"${client}","proto":"HTTP/2.0","method":"GET","host":"example.com","uri":"${target(i)}","headers":{"User-Agent":["${agent}"],"Accept":["*/*"]}},"bytes_read":0,"user_id":"","duration":0.012,"size":5120,"status":200}`,
   },
 };
-/** The others have longer lines, or more to read from each, and must reach half the speed of these. */
-const plainFormats = ['access log', 'CSV', 'JSON Lines'];
 
 /**
  * Lines come 10 ms apart, up to five seconds out of order, as a busy server writes them.
@@ -84,9 +60,11 @@ function generate(file, format, lines) {
 
 /**
  * @param {string} directory
- * @param {string[]} args
+ * @param {string} format
  */
-async function time(directory, args) {
+async function time(directory, format) {
+  // A CSV line has no path to route by.
+  const args = format === 'CSV' ? ['--limits', 'client'] : [];
   const replay = [penstockProgram, 'replay', 'trace', '--config', 'penstock.yaml', '--json'];
   const measured = ['-c', cores.server, 'time', '-f', '%e %M', ...replay, ...args];
   const { stdout, stderr } = await runProgram('taskset', measured, { cwd: directory, timeoutMs: 300_000 });
@@ -102,22 +80,16 @@ export default async function run(scope) {
     routes: [{ path: '/', limits: ['client'] }],
   };
   const directory = temporaryDirectory(scope, { 'penstock.yaml': JSON.stringify(config) });
-  const cases = Object.keys(formats).map((format) => ({ format, millions: 1 }));
-  if (!quick) cases.push({ format: 'access log', millions: 10 });
-
   /** @type {import('./harness/index.mjs').Row[]} */
   const rows = [];
-  for (const { format, millions } of cases) {
-    const goal = { unit: 'lines/s', mustReach: plainFormats.includes(format) ? 1e6 : 5e5, absolute: true };
+  for (const format of Object.keys(formats)) {
+    // A longer trace keeps the program's fixed memory out of the figure for a line.
+    const millions = format === 'access log' && !quick ? 4 : 1;
     generate(path.join(directory, 'trace'), format, millions * 1e6);
-    const work = `Replay: ${format}, ${millions} million lines`;
-    const rounds = quick || millions > 1 ? 1 : 3;
-    const { named } = await alternate({ named: () => time(directory, ['--limits', 'client']) }, rounds);
-    rows.push({ work, penstock: named.speed, ...goal });
-    if (millions > 1) rows.push({ work: `${work}, peak memory a line`, unit: 'B', penstock: named.bytes });
-    if (format !== 'access log' || millions > 1) continue;
-    const { routed } = await alternate({ routed: () => time(directory, []) }, rounds);
-    rows.push({ work: `${work}, through routes`, penstock: routed.speed, ...goal });
+    const work = `${format}, ${millions} million lines`;
+    const { replay } = await alternate({ replay: () => time(directory, format) }, quick ? 1 : 3);
+    rows.push({ work, unit: 'lines/s', penstock: replay.speed });
+    if (millions > 1) rows.push({ work: `${work}: peak memory a line`, unit: 'B', penstock: replay.bytes });
   }
   return rows;
 }

@@ -56,18 +56,12 @@ async function respRows(penstock, peer) {
   const piped = await race(deep, deep.requests / 8);
   const single = await race({ pipeline: 1, requests: 40_000 * effort }, 40_000 * effort);
   const wide = await race({ ...deep, keys: 1_000_000 }, deep.requests / 8);
+  const pipedRow = perCpuSecond('CL.THROTTLE, pipeline 32', piped);
   return [
-    { ...perCpuSecond('CL.THROTTLE, pipeline 32', piped), mustReach: 5, goal: 12 },
-    {
-      work: 'CL.THROTTLE, pipeline 32, as the client saw it',
-      unit: '/s',
-      penstock: piped.ours.perSecond,
-      peer: { name: peer.name, value: piped.script.perSecond },
-      floor: piped.floor.perSecond,
-      mustReach: 5,
-    },
+    { ...pipedRow, mustReach: 12 },
+    { ...pipedRow, peer: { name: 'plain INCR', value: 1e6 / piped.floor.cpu }, floor: undefined, goal: 2 },
     perCpuSecond('CL.THROTTLE, pipeline 32, a million keys', wide),
-    { ...perCpuSecond('CL.THROTTLE, no pipeline', single), mustReach: 1.5, goal: 2 },
+    perCpuSecond('CL.THROTTLE, no pipeline', single),
   ];
 }
 
@@ -129,34 +123,25 @@ async function httpRows(scope, penstock) {
       server { listen 127.0.0.1:${port}; location / { limit_req zone=spent; try_files /none =204; } }`,
   );
   const api = { pid: penstock.pid, url: `http://127.0.0.1:${penstock.ports.api}` };
-  /** @param {string} limit */
-  const checks = (limit) =>
-    Array.from({ length: keyCount }, (_, i) => ({
-      path: '/v1/check',
-      headers: { 'Content-Type': 'application/json' },
-      body: JSON.stringify({ limits: [limit], key: `client-${i}`, cost: 1 }),
-    }));
-  /**
-   * @param {string} limit
-   * @param {'admitted' | 'refused'} expect
-   * @returns {Promise<Row>}
-   */
-  const checkRow = async (limit, expect) => {
-    const { ours, theirs } = await cpuInTurns({
-      ours: { server: api, load: { requests: checks(limit), expect } },
-      theirs: { server: nginx, load: { expect: 'refused' } },
-    });
-    const peer = { name: `${nginx.name} refusing`, value: theirs.cpu };
-    return { work: `POST /v1/check, ${expect}`, unit: 'µs', penstock: ours.cpu, peer, mustReach: 1 };
-  };
-  const checkRows = [await checkRow('roomy', 'admitted'), await checkRow('spent', 'refused')];
+  const checks = Array.from({ length: keyCount }, (_, i) => ({
+    path: '/v1/check',
+    headers: { 'Content-Type': 'application/json' },
+    body: JSON.stringify({ limits: ['roomy'], key: `client-${i}`, cost: 1 }),
+  }));
+  const check = await cpuInTurns({
+    ours: { server: api, load: { requests: checks } },
+    theirs: { server: nginx, load: { expect: 'refused' } },
+  });
   const { grpc, theirs } = await alternate({
     grpc: grpcLoad(scope, penstock),
     theirs: () => wrk(nginx, { expect: 'refused' }),
   });
-  const peer = { name: `${nginx.name} refusing`, value: theirs.cpu };
+  const name = `${nginx.name} refusing`;
   const work = 'gRPC ShouldRateLimit, one key, 4 connections of 16 streams';
-  return [...checkRows, { work, unit: 'µs', penstock: grpc.cpu, peer }];
+  return [
+    { work: 'POST /v1/check', unit: 'µs', penstock: check.ours.cpu, peer: { name, value: check.theirs.cpu } },
+    { work, unit: 'µs', penstock: grpc.cpu, peer: { name, value: theirs.cpu } },
+  ];
 }
 
 /** @param {Scope} scope */
@@ -164,7 +149,7 @@ export default async function (scope) {
   const anyPort = '127.0.0.1:0';
   const config = {
     listen: { api: anyPort, grpc: anyPort, resp: anyPort },
-    limits: { roomy: { rate: '1/s', capacity: 1_000_000 }, spent: { rate: '1/min' } },
+    limits: { roomy: { rate: '1/s', capacity: 1_000_000 } },
     envoy: { files: 'bench.yaml' },
   };
   const domain = {

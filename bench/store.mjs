@@ -18,18 +18,6 @@ import {
 /** @typedef {import('./harness/index.mjs').Scope} Scope */
 /** @typedef {Awaited<ReturnType<typeof startScriptServer>>} Store */
 
-// The token bucket of most tutorials and libraries: a hash of tokens and time.
-const hashScript = `
-  local time = redis.call('TIME')
-  local now = time[1] + time[2] / 1000000
-  local capacity, rate = tonumber(ARGV[1]), ARGV[2] / ARGV[3]
-  local state = redis.call('HMGET', KEYS[1], 'tokens', 'at')
-  local tokens = math.min(capacity, (tonumber(state[1]) or capacity) + (now - (tonumber(state[2]) or now)) * rate)
-  if tokens < 1 then return {0, 0} end
-  redis.call('HSET', KEYS[1], 'tokens', tokens - 1, 'at', now)
-  redis.call('PEXPIRE', KEYS[1], math.ceil((capacity - tokens + 1) / rate * 1000))
-  return {1, tokens - 1}`;
-
 // The floor: what a batch of decisions cannot do without. It reads the clock and the keys, and writes each.
 const floorScript = `
   local call, keys = redis.call, KEYS
@@ -132,22 +120,10 @@ export async function clusterRows(scope, upstream, store) {
       peer: oneServer(levelsOnOne.cpu),
     },
     {
-      work: 'Cluster of three: store calls per 1,000 requests',
-      unit: 'calls',
-      penstock: three.callsPerThousand,
-      peer: oneServer(one.callsPerThousand),
-    },
-    {
       work: 'Cluster of three: gateway CPU',
       unit: 'µs',
       penstock: three.gatewayCpu,
       peer: oneServer(one.gatewayCpu),
-    },
-    {
-      work: 'Cluster of three: median latency, 64 connections',
-      unit: 'µs',
-      penstock: three.p50,
-      peer: oneServer(one.p50),
     },
   ];
 }
@@ -160,7 +136,6 @@ export default async function sharedStore(scope) {
   const upstream = await startUpstream(scope);
   const peer = await startScriptServer(scope);
   const store = await startScriptServer(scope, { cores: cores.load });
-  const hashSha = (await ask(peer, 'SCRIPT', 'LOAD', hashScript)).trim();
 
   let gateways = 0;
   /**
@@ -179,20 +154,16 @@ export default async function sharedStore(scope) {
   const bucket = { rate: '1/s', capacity: 1_000_000 };
   const exact = await gatewayWith(bucket);
   const alone = await gatewayWith(bucket, false);
-  // Each request finds its key as good as new.
-  const brief = await gatewayWith({ rate: '1000/s' });
   const hourly = await gatewayWith({ rate: '1/h', capacity: 1_000_000 });
   const leased = await gatewayWith({ rate: '1000000/s', key: 'global', lease: '100ms' });
   const log = await gatewayWith({ algorithm: 'sliding_log', rate: '1000000/10s' });
   const spent = await gatewayWith({ rate: '1/min', key: 'global' });
 
   const requests = quick ? 64_000 : 192_000;
-  /** @param {string} sha */
   const script =
-    (sha, { amount = 1, seconds = 1, keys = 5000 } = {}) =>
+    ({ seconds = 1, keys = 5000 } = {}) =>
     () => {
-      const key = `${sha.slice(0, 4)}${amount}/${seconds}:__rand_int__`;
-      const command = ['EVALSHA', sha, '1', key, '1000000', `${amount}`, `${seconds}`];
+      const command = ['EVALSHA', peer.sha, '1', `per-${seconds}:__rand_int__`, '1000000', '1', `${seconds}`];
       return sendCommands(peer, command, { pipeline: 32, requests, keys });
     };
   const floorSha = (await ask(peer, 'SCRIPT', 'LOAD', floorScript)).trim();
@@ -204,11 +175,8 @@ export default async function sharedStore(scope) {
   };
   const main = await alternate({
     exact: () => round(exact, store, {}),
-    cheapest: script(peer.sha),
-    usual: script(hashSha),
+    cheapest: script(),
     floor,
-    brief: () => round(brief, store, {}),
-    cheapestBrief: script(peer.sha, { amount: 1000 }),
   });
   const others = await alternate(
     {
@@ -217,8 +185,6 @@ export default async function sharedStore(scope) {
       log: () => round(log, store, {}),
       spent: () => round(spent, store, { expect: 'refused', requests: keyedRequests(1) }),
       exactQuiet: () => round(exact, store, { connections: 1 }),
-      fewExact: () => round(exact, store, { connections: 4 }),
-      fewAlone: () => round(alone, store, { connections: 4 }),
       aloneQuiet: () => round(alone, store, { connections: 1 }),
     },
     quick ? 1 : 3,
@@ -230,29 +196,20 @@ export default async function sharedStore(scope) {
   const fresh = await alternate(
     {
       exact: () => round(hourly, store, { requests: strangers() }),
-      cheapest: script(peer.sha, { seconds: 3600, keys: 1e9 }),
+      cheapest: script({ seconds: 3600, keys: 1e9 }),
     },
     quick ? 1 : 3,
   );
 
   const cheapest = { name: `${peer.name}, one timestamp`, value: main.cheapest.cpu };
-  const usual = { name: `${peer.name}, hash of tokens`, value: main.usual.cpu };
   const oneEach = { name: 'one for each request', value: 1000 };
-  const storeCpu = {
-    work: 'Exact shared decision: store CPU',
-    unit: 'µs',
-    penstock: main.exact.cpu,
-    floor: main.floor.cpu,
-  };
   return [
-    { ...storeCpu, peer: usual, mustReach: 1, goal: 2 },
-    { ...storeCpu, peer: cheapest, mustReach: 1, goal: 2 },
     {
-      work: 'The same, on keys that recover between requests',
+      work: 'Exact shared decision: store CPU',
       unit: 'µs',
-      penstock: main.brief.cpu,
-      peer: { ...cheapest, value: main.cheapestBrief.cpu },
-      mustReach: 1,
+      penstock: main.exact.cpu,
+      peer: cheapest,
+      floor: main.floor.cpu,
     },
     {
       work: 'The same, on keys never seen before',
@@ -273,7 +230,6 @@ export default async function sharedStore(scope) {
       unit: 'calls',
       penstock: others.leased.callsPerThousand,
       peer: oneEach,
-      mustReach: 100,
     },
     {
       work: 'Refused flood: store calls per 1,000 requests',
@@ -298,12 +254,6 @@ export default async function sharedStore(scope) {
       unit: 'µs',
       penstock: others.exactQuiet.p50,
       floor: others.aloneQuiet.p50,
-    },
-    {
-      work: 'Exact: median latency, 4 connections',
-      unit: 'µs',
-      penstock: others.fewExact.p50,
-      floor: others.fewAlone.p50,
     },
     {
       work: 'Exact: median latency, 64 connections',

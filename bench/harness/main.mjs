@@ -1,7 +1,9 @@
 // Runs the named benchmarks, or all of them. Each is a bench/NAME.mjs whose default export takes a scope,
-// which stops what was started in it, and returns rows for the table.
+// which stops what was started in it, and returns rows for its table.
 import fs from 'node:fs';
 import os from 'node:os';
+import { congestionControl, runInPrivateNetwork } from './network.mjs';
+import { installPeers } from './peers.mjs';
 import { within } from './servers.mjs';
 import { formatTable } from './table.mjs';
 
@@ -15,17 +17,32 @@ if (unknown) {
   process.exit(2);
 }
 
-/** @type {import('./table.mjs').Row[]} */
-const rows = [];
+// The private network reaches no registry.
+await installPeers(names);
+const exitCode = runInPrivateNetwork();
+if (exitCode !== undefined) process.exit(exitCode);
+
+/** @param {number} start */
+const secondsSince = (start) => Math.round((performance.now() - start) / 1000);
+
+console.log(`${os.cpus().length} x ${os.cpus()[0]?.model}, Linux ${os.release()}.`);
+console.log(
+  congestionControl() === 'reno'
+    ? 'Every contender uses Reno.'
+    : `**Not like for like:** with no private network, peers use ${congestionControl()} and Penstock uses Reno.`,
+);
+const runStart = performance.now();
 for (const name of names) {
-  console.error(`== ${name}`);
+  console.log(`\n## \`${name}\``);
+  const start = performance.now();
   try {
     const { default: run } = await import(new URL(`${name}.mjs`, folder).href);
-    rows.push(...(await within(run)));
+    const rows = await within(run);
+    if (rows.length > 0) console.log(`\n${formatTable(rows)}`);
   } catch (error) {
     console.error(`${name} failed:`, error);
     process.exitCode = 1;
   }
+  console.log(`\n\`${name}\` took ${secondsSince(start)} s.`);
 }
-console.log(`\n${os.cpus().length} x ${os.cpus()[0]?.model}, Linux ${os.release()}\n`);
-console.log(formatTable(rows));
+console.log(`\nThe run took ${secondsSince(runStart)} s.`);

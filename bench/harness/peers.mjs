@@ -7,22 +7,45 @@ import { built, cores, listening, start } from './servers.mjs';
 
 /** @typedef {import('../../tests/e2e/support/environment.mjs').Scope} Scope */
 
+const litellmPackages =
+  `litellm fastapi uvicorn uvloop httptools orjson backoff apscheduler pyjwt python-multipart
+  cryptography email-validator rich websockets boto3 pynacl redis-py`.split(/\s+/);
+
+/** What comes from conda-forge. A peer with `sections` is installed only for those. */
+const condaPeers = [
+  { name: 'nginx', packages: ['nginx'] },
+  { name: 'valkey', packages: ['valkey-server'], sections: ['service', 'store'] },
+  { name: 'folly', packages: ['folly'], sections: ['library'] },
+  // LiteLLM's package leaves out what its proxy needs.
+  { name: 'litellm', packages: litellmPackages, sections: ['llm'] },
+];
+
+/** @param {string} name */
+const prefixOf = (name) => path.join(process.env.BENCH_PEERS ?? path.join(root, 'build/peers'), name);
+
 /**
- * Installs conda-forge packages in build/peers/NAME (or $BENCH_PEERS/NAME), once, and returns that
- * directory. Returns nothing where there is no micromamba, or the packages cannot be had.
+ * The directory of a peer from conda-forge, or nothing if it is not installed.
  * @param {string} name
  */
-export async function condaPeer(name, packages = [name]) {
-  const prefix = path.join(process.env.BENCH_PEERS ?? path.join(root, 'build/peers'), name);
-  if (fs.existsSync(prefix)) return prefix;
-  if (!findProgram('micromamba')) return undefined;
-  console.error(`Installing ${packages.join(', ')} from conda-forge`);
-  const args = ['create', '-qy', '-p', prefix, '-c', 'conda-forge', ...packages];
-  const { code, stderr } = await runProgram('micromamba', args, { timeoutMs: 1_200_000 });
-  if (code === 0) return prefix;
-  console.error(stderr);
-  fs.rmSync(prefix, { recursive: true, force: true });
-  return undefined;
+export function condaPeer(name) {
+  return fs.existsSync(prefixOf(name)) ? prefixOf(name) : undefined;
+}
+
+/**
+ * Installs the peers that these sections use and that are missing, if there is a micromamba.
+ * @param {string[]} chosen
+ */
+export async function installPeers(chosen) {
+  if (!findProgram('micromamba')) return;
+  for (const { name, packages, sections = chosen } of condaPeers) {
+    if (condaPeer(name) || !sections.some((section) => chosen.includes(section))) continue;
+    console.error(`Installing ${name} from conda-forge`);
+    const args = ['create', '-qy', '-p', prefixOf(name), '-c', 'conda-forge', ...packages];
+    const { code, stderr } = await runProgram('micromamba', args, { timeoutMs: 1_200_000 });
+    if (code === 0) continue;
+    console.error(stderr);
+    fs.rmSync(prefixOf(name), { recursive: true, force: true });
+  }
 }
 
 /**
@@ -42,7 +65,7 @@ async function nameWithVersion(name, command) {
  * @param {{ cores?: string, workers?: number, files?: Record<string, string | Buffer>, system?: boolean }} options
  */
 export async function startNginx(scope, http, options = {}) {
-  const prefix = options.system ? undefined : await condaPeer('nginx');
+  const prefix = options.system ? undefined : condaPeer('nginx');
   const command = prefix ? path.join(prefix, 'sbin/nginx') : (findProgram('nginx') ?? 'nginx');
   const port = await freePort();
   const directory = temporaryDirectory(scope, options.files);

@@ -25,7 +25,7 @@ const bucketScript = `
  * @param {string[]} settings
  */
 export async function startScriptServer(scope, placement = {}, settings = []) {
-  const prefix = await condaPeer('valkey', ['valkey-server']);
+  const prefix = condaPeer('valkey');
   const command = prefix ? path.join(prefix, 'bin/valkey-server') : 'redis-server';
   const port = await freePort();
   const args = ['--bind', '127.0.0.1', '--port', `${port}`, '--save', '', '--dir', temporaryDirectory(scope)];
@@ -74,7 +74,7 @@ export function sendCommands(server, command, { pipeline, requests, keys = 5000,
   const options = { p: server.port, c: connections, P: pipeline, n: requests, r: keys };
   const args = Object.entries(options).flatMap(([name, value]) => [`-${name}`, `${value}`]);
   return cpuPerRequest(server, async () => {
-    const table = await run('redis-benchmark', [...args, '--csv', ...command]);
-    return { requests, perSecond: Number(table.trim().split('","').at(-7)) };
+    await run('redis-benchmark', [...args, '--csv', ...command]);
+    return { requests };
   });
 }

@@ -1,12 +1,17 @@
 /**
+ * @typedef {number | { within: number }} Target How many times better than the peer Penstock must be, or by
+ *   how many percent it may be worse.
+ */
+
+/**
  * @typedef {object} Row
  * @property {string} work
  * @property {string} unit Such as `µs`, `ns`, `B` or `/s`. Less is better, except for units that end in `/s`.
  * @property {number} penstock
  * @property {{ name: string, value: number }} [peer]
  * @property {number} [floor] What the same work costs with the product taken out.
- * @property {number} [mustReach] How many times better than the peer Penstock must be.
- * @property {number} [goal]
+ * @property {Target} [mustReach]
+ * @property {Target} [goal]
  * @property {boolean} [absolute] `mustReach` and `goal` are figures in `unit`, not ratios.
  */
 
@@ -19,11 +24,15 @@ function cellsOf({ work, unit, penstock, peer, floor, mustReach, goal, absolute 
   /** @param {number} other */
   const ratioTo = (other) => (unit.endsWith('/s') ? penstock / other : other / penstock);
   const ratio = peer ? ratioTo(peer.value) : Number.NaN;
-  /** @param {number} [target] */
+  /** @type {(target: string, met: boolean) => string} */
+  const verdict = (target, met) => `${target} ${met ? 'met' : '**missed**'}`;
+  /** @param {Target} [target] */
   const judged = (target) => {
-    if (target === undefined) return '';
-    const met = absolute ? ratioTo(target) >= 1 : ratio >= target;
-    return `${absolute ? figure(target) : `${digits.format(target)}x`} ${met ? 'met' : 'MISSED'}`;
+    if (target === undefined || !(absolute || peer)) return '';
+    if (typeof target === 'object')
+      return verdict(`within ${target.within}%,`, ratio >= 100 / (100 + target.within));
+    if (absolute) return verdict(figure(target), ratioTo(target) >= 1);
+    return verdict(`${digits.format(target)}x`, ratio >= target);
   };
   return [
     work,
@@ -37,14 +46,15 @@ function cellsOf({ work, unit, penstock, peer, floor, mustReach, goal, absolute 
 }
 
 /**
- * The rows as Markdown. A ratio over 1 is in Penstock's favour.
+ * The rows as Markdown, without the columns that none of them fills. A ratio over 1 is in Penstock's favour.
  * @param {Row[]} rows
  */
 export function formatTable(rows) {
   const titles = ['Work', 'Penstock', 'Peer', 'Floor', 'Ratio', 'Must reach', 'Goal'];
   const body = rows.map(cellsOf);
-  const widths = titles.map((_, i) => Math.max(...[titles, ...body].map((cells) => cells[i].length)));
-  return [titles, widths.map((width) => '-'.repeat(width)), ...body]
-    .map((cells) => `| ${cells.map((cell, i) => cell.padEnd(widths[i])).join(' | ')} |`)
-    .join('\n');
+  /** @param {string[]} cells */
+  const used = (cells) => cells.filter((_, i) => body.some((row) => row[i] !== ''));
+  /** @param {string[]} cells */
+  const line = (cells) => `| ${used(cells).join(' | ')} |`.replaceAll('|  ', '| ');
+  return [line(titles), `|${'---|'.repeat(used(titles).length)}`, ...body.map(line)].join('\n');
 }

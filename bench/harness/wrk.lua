@@ -17,7 +17,7 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  print(string.format('{"requests":%d,"refused":%d,"broken":%d,"perSecond":%f,"p50":%d,"p99":%d}',
+  print(string.format('{"requests":%d,"refused":%d,"broken":%d,"p50":%d,"p99":%d}',
     summary.requests, errors.status, errors.connect + errors.read + errors.write + errors.timeout,
-    summary.requests / summary.duration * 1e6, latency:percentile(50), latency:percentile(99)))
+    latency:percentile(50), latency:percentile(99)))
 end

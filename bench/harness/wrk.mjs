@@ -21,6 +21,9 @@ import { cores, start, within } from './servers.mjs';
  * @property {string} [cores]
  */
 
+/** The environment that makes a load generator offer every server the same TLS group. */
+export const tlsClientEnv = { OPENSSL_CONF: new URL('tls-client.cnf', import.meta.url).pathname };
+
 /**
  * Requests that differ in their `X-Key` field.
  * @param {Request} request
@@ -64,7 +67,7 @@ export function startWrk(scope, server, load) {
     '--',
     file,
   ];
-  return start(scope, 'wrk', args, { cores: load.cores ?? cores.load });
+  return start(scope, 'wrk', args, { cores: load.cores ?? cores.load, env: tlsClientEnv });
 }
 
 /**
@@ -75,7 +78,7 @@ export function startWrk(scope, server, load) {
  */
 export function figuresOf(output, server, { requests = keyedRequests(), expect = 'admitted' }) {
   if (!output.includes('{')) throw new Error(`wrk failed:\n${output}`);
-  /** @type {Record<'requests' | 'refused' | 'broken' | 'perSecond' | 'p50' | 'p99', number>} */
+  /** @type {Record<'requests' | 'refused' | 'broken' | 'p50' | 'p99', number>} */
   const figures = JSON.parse(output.slice(output.lastIndexOf('{')));
   if (expect === 'turned away') {
     const tries = figures.requests + figures.broken;

@@ -1,10 +1,6 @@
 import path from 'node:path';
 import { condaPeer, freePort, listening, run, start, temporaryDirectory } from '../harness/index.mjs';
 
-/** conda-forge's package leaves out what its proxy needs. */
-const packages = `litellm fastapi uvicorn uvloop httptools orjson backoff apscheduler pyjwt python-multipart
-  cryptography email-validator rich websockets boto3 pynacl redis-py`.split(/\s+/);
-
 /** Single sign-on is not packaged, and is not used. */
 const singleSignOn = {
   'fastapi_sso/__init__.py': '',
@@ -15,13 +11,13 @@ const singleSignOn = {
 
 /**
  * Starts LiteLLM's proxy with one worker, no database, no limits and no log. Returns nothing if it
- * cannot be installed.
+ * is not installed.
  * @param {import('../harness/index.mjs').Scope} scope
  * @param {{ url: string }} provider
  * @param {string} model
  */
 export async function startLitellm(scope, provider, model) {
-  const prefix = await condaPeer('litellm', packages);
+  const prefix = condaPeer('litellm');
   if (!prefix) return undefined;
   const config = {
     model_list: [

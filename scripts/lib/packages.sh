@@ -15,7 +15,7 @@ test_packages=(
   flake8 gunicorn mypy python3-django python3-fastapi python3-httpx python3-uvicorn
 )
 
-bench_packages=(haproxy libbenchmark-dev nghttp2-client nginx-light redis-server redis-tools time wrk)
+bench_packages=(haproxy iproute2 libbenchmark-dev nghttp2-client nginx-light redis-server redis-tools time wrk)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

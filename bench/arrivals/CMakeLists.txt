@@ -1,0 +1,1 @@
+penstock_program(random_arrivals SOURCES random_arrivals.cpp)
