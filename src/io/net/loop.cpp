@@ -15,6 +15,8 @@ namespace {
 constexpr std::uint64_t sweep_interval_ms = 100;
 /// Deferred work may schedule more. After this many rounds, the rest waits until the sockets have been read.
 constexpr int rounds_per_iteration = 16;
+/// Timers wait for this many batches of sockets, so that after a stall a response is read before its timeout.
+constexpr int batches_per_iteration = 32;
 
 template <class Handle>
 LoopState& state_of(Handle* handle) {
@@ -47,9 +49,16 @@ LoopState::LoopState(Loop& loop) : poller{start_libuv(uv)}, resolver{loop} {
 void LoopState::run_iteration() {
   uv_update_time(&uv);
   const bool may_sleep = ready.empty() && queues_are_empty();
-  const bool libuv_has_work = poller.wait(Millis{may_sleep ? uv_backend_timeout(&uv) : 0});
-  uv_update_time(&uv);
-  ready.run();
+  Poller::Outcome polled = poller.wait(Millis{may_sleep ? uv_backend_timeout(&uv) : 0});
+  bool libuv_has_work = false;
+  for (int batch = 1;; ++batch) {
+    libuv_has_work = libuv_has_work || polled.other_has_work;
+    uv_update_time(&uv);
+    ready.run();
+    if (!polled.batch_is_full || batch == batches_per_iteration) break;
+    finish_iteration();
+    polled = poller.wait(Millis{0});
+  }
   if (libuv_has_work || uv_backend_timeout(&uv) == 0) uv_run(&uv, UV_RUN_NOWAIT);
   finish_iteration();
 }

@@ -13,7 +13,8 @@ namespace penstock::net {
 namespace {
 
 constexpr unsigned every_event = Watch::readable | Watch::writable | Watch::hangup | Watch::reset;
-constexpr int events_per_iteration = 512;
+/// No response of a batch is sent until all its requests are read and handled, so a batch is small.
+constexpr int events_per_batch = 16;
 
 }  // namespace
 
@@ -44,19 +45,19 @@ Poller::Poller(int other) {
   }
 }
 
-bool Poller::wait(Millis longest) {
-  std::array<epoll_event, events_per_iteration> events;  // NOLINT(*-member-init): the kernel fills it.
+Poller::Outcome Poller::wait(Millis longest) {
+  std::array<epoll_event, events_per_batch> events;  // NOLINT(*-member-init): the kernel fills it.
   const int count =
-      ::epoll_wait(descriptor_.get(), events.data(), events_per_iteration, static_cast<int>(longest.count()));
-  bool other_has_work = false;
+      ::epoll_wait(descriptor_.get(), events.data(), events_per_batch, static_cast<int>(longest.count()));
+  Outcome outcome{.batch_is_full = count == events_per_batch};
   for (const epoll_event& event : std::span{events}.first(std::max(count, 0))) {
     if (event.data.ptr == nullptr) {
-      other_has_work = true;
+      outcome.other_has_work = true;
     } else {
       static_cast<Watch*>(event.data.ptr)->record_events(event.events);
     }
   }
-  return other_has_work;
+  return outcome;
 }
 
 }  // namespace penstock::net

@@ -51,9 +51,13 @@ class Poller {
   /// `other` is the descriptor of another poller, to wait for beside the watches.
   explicit Poller(int other);
 
-  /// Schedules the calls of the watches that have become ready. A negative time is no limit. Returns
-  /// whether the other poller has work.
-  bool wait(Millis longest);
+  struct Outcome {
+    bool other_has_work = false;
+    bool batch_is_full = false;  ///< More watches may be ready.
+  };
+
+  /// Schedules the calls of a batch of the watches that have become ready. A negative time is no limit.
+  Outcome wait(Millis longest);
 
  private:
   friend class Watch;
