@@ -156,6 +156,8 @@ test('a bad address is an error that names the cause', async (t) => {
   const causes = [
     ['unix:gateway.sock', /needs a full path/],
     [['127.0.0.1:8080', 'localhost:8080'], /another listener has this address/],
+    [['0.0.0.0:8080', '[::]:8080'], /overlaps 0\.0\.0\.0:8080/],
+    [['0.0.0.0:8080', '127.0.0.1:8080'], /overlaps 0\.0\.0\.0:8080/],
     [{ address, mode: '0660' }, /only a Unix socket has permissions/],
     [{ address: 'unix:/nowhere/a.sock', mode: 'rw' }, /write them in octal/],
     [{ address, redirect: 'https', tls: files(await makeCertificate(t)) }, /HTTPS already/],

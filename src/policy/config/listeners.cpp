@@ -76,6 +76,26 @@ bool read_redirect(const Node& node, const NetworkOptions& network) {
   return redirects;
 }
 
+/// Whether a socket on `wide` also takes the connections to `narrow`, so that both cannot be bound.
+bool takes_connections_to(const ip::ListenAddress& wide, const ip::ListenAddress& narrow) {
+  if (wide.is_unix() || narrow.is_unix() || wide.endpoint.port != narrow.endpoint.port) return false;
+  const ip::Address& bound = wide.endpoint.address;
+  return bound == ip::Address{} ||
+         (bound == ip::Address::parse("0.0.0.0") && narrow.endpoint.address.is_v4());
+}
+
+void check_address_is_free(const Node& node, const ip::ListenAddress& address,
+                           const std::vector<ip::ListenAddress>& taken) {
+  if (address.has_any_port()) return;
+  for (const ip::ListenAddress& other : taken) {
+    if (other == address) return node.fail("another listener has this address", "give each its own port");
+    if (takes_connections_to(other, address) || takes_connections_to(address, other)) {
+      return node.fail(fmt::format("this address overlaps {}", other.to_string()),
+                       "keep the wider one; 0.0.0.0 takes all of IPv4, and [::] both IPv6 and IPv4");
+    }
+  }
+}
+
 std::optional<Listener> read_listener(const Node& node, Access access, std::vector<ip::ListenAddress>& taken,
                                       ListenerProtocol protocol = ListenerProtocol::http) {
   if (!node) return std::nullopt;
@@ -100,9 +120,7 @@ std::optional<Listener> read_listener(const Node& node, Access access, std::vect
   if (!is_guarded && !address->is_local()) {
     node.fail("beyond loopback this listener needs a token", "write {address: ADDRESS, token: \"${TOKEN}\"}");
   }
-  if (!address->has_any_port() && std::ranges::find(taken, *address) != taken.end()) {
-    node.fail("another listener has this address", "give each its own port");
-  }
+  check_address_is_free(node, *address, taken);
   taken.push_back(*address);
   return listener;
 }
