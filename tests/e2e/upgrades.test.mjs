@@ -220,6 +220,20 @@ test('an upgrade takes the settings that a reload cannot', async (t) => {
   assert.equal((await request(penstock.url('/'))).status, 429);
 });
 
+test('an upgrade gives a Unix socket its new mode', async (t) => {
+  const config = gatewayConfig(await startApp(t));
+  const penstock = await startUpgradable(t, config);
+  const socketPath = path.join(penstock.directory, 'gateway.sock');
+  for (const mode of ['0666', '0600']) {
+    penstock.writeConfig({
+      ...config,
+      listen: { gateway: [local, { address: `unix:${socketPath}`, mode }] },
+    });
+    assert.ok(await penstock.upgrade());
+    assert.equal(fs.statSync(socketPath).mode & 0o777, Number.parseInt(mode, 8));
+  }
+});
+
 test('during drain_delay a stopping node is unready, and still accepts', async (t) => {
   const listen = { gateway: local, admin: local };
   const penstock = await startPenstock(t, gatewayConfig(await startApp(t), { listen, drain_delay: '5min' }));

@@ -1,6 +1,10 @@
 #include "server/process/ports.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "base/log/log.hpp"
@@ -15,6 +19,22 @@ constexpr std::string_view stored_sockets_name = "listener";
 
 bool has_same_socket(const config::Listener& one, const config::Listener& other) {
   return one.address == other.address && one.mode == other.mode && one.redirects == other.redirects;
+}
+
+/// On a listening socket, `SO_PEERCRED` names the process that made it listen.
+bool was_made_by_systemd(const net::Descriptor& socket) {
+  ucred maker{};
+  socklen_t size = sizeof maker;
+  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0 && maker.pid == 1;
+}
+
+/// An inherited Unix socket still has the mode of an earlier config. That of a `.socket` unit keeps the
+/// unit's.
+void update_socket_mode(const net::Descriptor& socket, const config::Listener& listener) {
+  if (!listener.address.is_unix() || was_made_by_systemd(socket)) return;
+  std::error_code error;
+  std::filesystem::permissions(listener.address.path, listener.mode, error);
+  if (error) log::warning("cannot set the mode of {}: {}", listener.address.path, error.message());
 }
 
 }  // namespace
@@ -35,7 +55,11 @@ std::vector<OpenPort> open_ports(const config::Config& config, upgrade::Inherita
     const auto listeners = config.listen.named(kind.name);
     for (std::size_t index = 0; index < listeners.size(); ++index) {
       net::Descriptor socket = std::move(sockets[ports.size()]);
-      if (!socket) socket = net::listen_on(listeners[index].address, listeners[index].mode);
+      if (socket) {
+        update_socket_mode(socket, listeners[index]);
+      } else {
+        socket = net::listen_on(listeners[index].address, listeners[index].mode);
+      }
       ports.push_back({&kind, index, net::Port{std::move(socket), port_options(config, kind, index, bans)}});
     }
   }
