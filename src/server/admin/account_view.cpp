@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "server/admin/page.hpp"
+
 namespace penstock::admin {
 namespace {
 
@@ -81,9 +83,7 @@ json::object list_accounts(const TenantRegistry& registry, TenantRegistry::Kind 
   const bool lists_teams = kind == TenantRegistry::Kind::team;
   lists_teams ? request.allow_parameters({"after", "limit", "search"})
               : request.allow_parameters({"after", "limit", "search", "team"});
-  const std::optional<std::string> limit = request.parameter("limit");
-  const auto size = static_cast<std::size_t>(limit ? core::parse_number(*limit, 1, max_accounts_in_page)
-                                                   : max_accounts_in_page);
+  const std::size_t size = page_size_of(request, max_accounts_in_page, max_accounts_in_page);
   const policy::NameQuery query{.search = request.parameter("search").value_or(""),
                                 .team = request.parameter("team").value_or(""),
                                 .after = request.parameter("after").value_or(""),

@@ -40,7 +40,7 @@ class AuditList : public std::enable_shared_from_this<AuditList> {
   struct Unstored {
     std::string text;
     std::function<void()> release;  ///< Sends the response. Empty once it has.
-    std::int64_t tried_as = 0;      ///< Its number in the last write, which may have succeeded unheard.
+    std::int64_t tried_as = 0;      ///< Its number in the last write, which may have succeeded with no reply.
   };
 
   std::string slot_of(std::int64_t number) const { return std::to_string(number % capacity_); }

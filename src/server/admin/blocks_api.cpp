@@ -10,6 +10,7 @@
 
 #include "base/log/log.hpp"
 #include "server/admin/block_view.hpp"
+#include "server/admin/request_body.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -53,11 +54,7 @@ bans::Entry read_block(const std::string& text, core::Micros now) {
   if (body == nullptr || !block_field(*body, "target")) {
     throw std::invalid_argument{R"(The body must be like {"target": "203.0.113.7", "for": "1h"}.)"};
   }
-  for (const auto& field : *body) {
-    const std::string_view name = field.key();
-    if (name != "target" && name != "for" && name != "reason")
-      throw std::invalid_argument{fmt::format("There is no field \"{}\"; use target, for, reason.", name)};
-  }
+  allow_fields(*body, {"target", "for", "reason"});
   bans::Entry entry{.target = bans::Target::parse(*block_field(*body, "target")),
                     .since = now,
                     .reason = block_field(*body, "reason").value_or("")};

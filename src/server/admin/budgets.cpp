@@ -137,7 +137,7 @@ class BudgetPage : public std::enable_shared_from_this<BudgetPage> {
     json::object shown = json_usage(spender.usage);
     shown["tenant"] = json_text(spender.tenant);
     shown["plan"] = plan != nullptr ? json_text(plan->name) : json::value{};
-    shown["team"] = team.empty() ? json::value{} : json_text(team);
+    shown["team"] = json_text_or_null(team);
     tenants_[place] = std::move(shown);
     ++due_;
     reader.read(policy_, budgets_of(*policy_, {.tenant = spender.tenant, .team = team}),

@@ -29,6 +29,15 @@ constexpr seconds watched_silence{4};
 constexpr seconds answer_timeout{2};
 constexpr std::size_t max_answer_rows = 2000;
 
+// A node's id is random digits, a space and its name.
+std::string_view node_digits_in(std::string_view id) {
+  return id.substr(0, id.find(' '));
+}
+
+std::string node_name_in(std::string_view id) {
+  return std::string{id.substr(id.find(' ') + 1)};
+}
+
 void ignore_result(const ledger::Result<ledger::ChangeResult>& /*result*/) {}
 
 std::optional<telemetry::RefusalQuery> read_question(std::string_view value) {
@@ -108,8 +117,9 @@ void Fleet::on_nodes(Changed changed) {
       peers_.erase(record->name);
       continue;
     }
-    // This node's own clock is the safer one, but at the start the record may be of any age.
-    peers_[record->name] = {record->name.substr(record->name.find(' ') + 1),
+    // Clocks differ between nodes, so a report is timed by its arrival. Only one found at the start, which
+    // may be old, is timed by its sender's clock.
+    peers_[record->name] = {node_name_in(record->name),
                             mirror_.loaded() ? own_.now() : record->expires - node_lifetime};
   }
 }
@@ -134,7 +144,7 @@ void Fleet::ask(const telemetry::RefusalQuery& query, OnAnswer done) {
                 [&](core::Micros time) { return std::chrono::abs(now - time) > question_lifetime; });
   if (asked_at_.size() >= max_questions) throw ApiError{429, "The other nodes have been asked too often."};
 
-  const std::string name = fmt::format("{}-{}", id_.substr(0, id_.find(' ')), ++question_count_);
+  const std::string name = fmt::format("{}-{}", node_digits_in(id_), ++question_count_);
   Question& question = questions_[name] = {query.most, std::move(own), std::move(done)};
   // The timer must outlive its own callback.
   question.timeout =
@@ -171,8 +181,7 @@ void Fleet::end_question(const std::string& name) {
   auto ended = questions_.extract(name);
   if (!ended) return;
   Question& question = ended.mapped();
-  for (const std::string& id : question.awaited)
-    question.answer.unanswered.push_back(id.substr(id.find(' ') + 1));
+  for (const std::string& id : question.awaited) question.answer.unanswered.push_back(node_name_in(id));
   question.answer.refusals.merge(question.most);
   question.done(question.answer);
 }
@@ -180,7 +189,7 @@ void Fleet::end_question(const std::string& name) {
 void Fleet::on_questions(Changed changed) {
   std::vector<ledger::RecordChange> answers;
   for (const ledger::Record* record : changed) {
-    const bool is_own = record->name.starts_with(id_.substr(0, id_.find(' ')));
+    const bool is_own = record->name.starts_with(node_digits_in(id_));
     const auto query = record->value && !is_own && is_serving_ ? read_question(*record->value) : std::nullopt;
     if (!query) continue;
     answers.push_back({answer_kind, fmt::format("{} {}", record->name, id_),
@@ -199,8 +208,7 @@ void Fleet::on_answers(Changed changed) {
       continue;
     Question& question = found->second;
     try {
-      question.answer.refusals.append(
-          unpack_refusals(json::parse(*record->value), std::string{id.substr(id.find(' ') + 1)}));
+      question.answer.refusals.append(unpack_refusals(json::parse(*record->value), node_name_in(id)));
     } catch (const std::exception&) {
       continue;  // It is of another release, and counts as unanswered.
     }

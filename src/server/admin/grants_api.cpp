@@ -1,7 +1,6 @@
 #include "server/admin/grants_api.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,7 @@
 #include "base/log/log.hpp"
 #include "policy/rules/evaluator.hpp"
 #include "server/admin/json.hpp"
+#include "server/admin/request_body.hpp"
 #include "server/bans/target.hpp"
 #include "server/telemetry/masked.hpp"
 
@@ -89,13 +89,7 @@ AskedGrant read_asked_grant(const std::string& text) {
     throw std::invalid_argument{
         R"(The body must be like {"key": "acme", "limit": "credit", "amount": "20", "id": "pay-123"}.)"};
   }
-  constexpr std::array<std::string_view, 5> fields{"key", "shown_key", "limit", "amount", "id"};
-  for (const auto& field : *body) {
-    const std::string_view name = field.key();
-    if (std::ranges::find(fields, name) != fields.end()) continue;
-    throw std::invalid_argument{
-        fmt::format("There is no field \"{}\"; use {}.", name, fmt::join(fields, ", "))};
-  }
+  allow_fields(*body, {"key", "shown_key", "limit", "amount", "id"});
   const bool is_shown = body->contains("shown_key");
   if (is_shown && body->contains("key")) throw std::invalid_argument{"Give key or shown_key, not both."};
   AskedGrant asked{.id = grant_field(*body, "id"),

@@ -21,6 +21,10 @@ inline json::value json_text(std::string_view bytes) {
   return json::string{text::printable(bytes)};
 }
 
+inline json::value json_text_or_null(std::string_view text) {
+  return text.empty() ? json::value{} : json_text(text);
+}
+
 /// Dollars are exact decimal strings.
 inline json::value json_dollars(core::Money amount) {
   return json::string{core::format_dollars(amount)};

@@ -8,10 +8,6 @@
 namespace penstock::admin {
 namespace {
 
-json::value json_text_or_null(std::string_view text) {
-  return text.empty() ? json::value{} : json_text(text);
-}
-
 /// What to ask `/v1/why` about, to learn more of a key.
 std::string target_of_refusal(const telemetry::Refusal& row) {
   const std::string key = telemetry::shown_key(row.key, row.is_account);

@@ -12,8 +12,8 @@ namespace {
 
 constexpr int max_allowance_reads_per_tenant = 8;
 
-/// Not a limit that it shares with strangers, which would show what they spend, nor one that is only on
-/// trial.
+/// A tenant is not shown shadow limits, nor those that it shares with other clients, which would reveal what
+/// they spend.
 bool is_shown_to_tenant(const policy::Limit& limit) {
   using Kind = policy::Fact::Kind;
   return !limit.shadow && (limit.is_keyed_by(Kind::tenant) || limit.is_keyed_by(Kind::caller) ||
@@ -24,7 +24,6 @@ bool is_shown_to_tenant(const policy::Limit& limit) {
 
 bool SelfService::intercept(http::Exchange& exchange, const policy::Request& request,
                             policy::Evaluator& evaluator, core::Instant now) {
-  if (exchange.request().path() == usage_path) return usage_.intercept(exchange, request, evaluator, now);
   if (request.method != "GET") return false;
   const policy::Match& routed = evaluator.evaluate(request, now);
   if (routed.upstream != nullptr && !routed.upstream->is_provider()) return false;
@@ -33,8 +32,10 @@ bool SelfService::intercept(http::Exchange& exchange, const policy::Request& req
 
   const Respond respond = responder(exchange);
   respond_on_error(respond, [&] {
-    if (!ApiRequest{"GET", request.target}.query.empty())
-      throw std::invalid_argument{"A tenant's own allowances take no parameters."};
+    const ApiRequest asked{"GET", request.target};
+    if (asked.is("GET", usage_path))
+      return usage_.serve_tenant(std::string{client.tenant}, asked, *evaluator.policy(), now, respond);
+    if (!asked.query.empty()) throw std::invalid_argument{"A tenant's own allowances take no parameters."};
     serve_allowances(client, evaluator.policy(), respond);
   });
   return true;

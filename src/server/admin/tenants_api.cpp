@@ -10,6 +10,7 @@
 #include "server/admin/account_view.hpp"
 #include "server/admin/billing_days.hpp"
 #include "server/admin/grants_api.hpp"
+#include "server/admin/request_body.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -23,12 +24,7 @@ json::object read_body(const ApiRequest& request, std::initializer_list<std::str
   json::error_code error;
   const json::value body = json::parse(request.body, error);
   if (error || !body.is_object()) throw std::invalid_argument{"The body must be a JSON object."};
-  for (const auto& member : body.as_object()) {
-    const std::string_view name = member.key();
-    if (std::ranges::find(fields, name) != fields.end()) continue;
-    throw std::invalid_argument{
-        fmt::format("There is no field \"{}\"; use {}.", name, fmt::join(fields, " or "))};
-  }
+  allow_fields(body.as_object(), fields);
   return body.as_object();
 }
 

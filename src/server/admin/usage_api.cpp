@@ -148,21 +148,4 @@ void UsageApi::serve_calls(const ApiRequest& request, const policy::Policy& poli
   ledger_.calls(listing->query, then<std::vector<ledger::CallRecord>>(respond, on_calls));
 }
 
-bool UsageApi::intercept(http::Exchange& exchange, const policy::Request& request,
-                         policy::Evaluator& evaluator, core::Instant now) {
-  if (request.method != "GET" ||
-      std::ranges::none_of(evaluator.policy()->upstreams, &policy::Upstream::is_provider))
-    return false;
-  const policy::Upstream* routed_to = evaluator.evaluate(request, now).upstream;
-  if (routed_to != nullptr && !routed_to->is_provider()) return false;
-  const policy::Match& client = evaluator.identify(request, now);
-  if (client.status != policy::Status::ok || client.tenant.empty()) return false;
-
-  const Respond respond = responder(exchange);
-  respond_on_error(respond, [&] {
-    serve_tenant(std::string{client.tenant}, {"GET", request.target}, *evaluator.policy(), now, respond);
-  });
-  return true;
-}
-
 }  // namespace penstock::admin

@@ -22,11 +22,6 @@ class UsageApi {
   void serve_tenant(const std::string& tenant, const ApiRequest& request, const policy::Policy& policy,
                     core::Instant now, const Respond& respond);
 
-  /// Serves a tenant's request on the gateway, unless the routes give that path to a service that is
-  /// not an LLM provider. Returns whether it took the exchange.
-  bool intercept(http::Exchange& exchange, const policy::Request& request, policy::Evaluator& evaluator,
-                 core::Instant now);
-
  private:
   /// Counts a report as under way, from its request until its client has taken it, for as long as it is kept.
   using Slot = std::shared_ptr<void>;

@@ -184,7 +184,6 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
   }
 
   void describe_client(json::object& body) const {
-    const auto or_null = [](std::string_view text) { return text.empty() ? json::value{} : json_text(text); };
     const policy::Tenant* entry = policy().tenants.find(tenant_);
     const auto& rows = answer_.refusals.rows;
     const auto latest = std::ranges::max_element(rows, {}, &telemetry::Refusal::last);
@@ -194,10 +193,10 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
         !policy().identity.plan || (entry != nullptr && entry->plan) || !seen.plan.empty();
     std::string team = policy().identity.team && team_.empty() ? seen.team : team_;
     if (entry != nullptr && !entry->team.empty()) team = entry->team;
-    body["tenant"] = or_null(tenant_);
-    body["plan"] = or_null(plan != nullptr && knows_plan ? plan->name : "");
-    body["team"] = or_null(team);
-    body["address"] = or_null(network_ ? bans::Target{*network_}.to_string() : "");
+    body["tenant"] = json_text_or_null(tenant_);
+    body["plan"] = json_text_or_null(plan != nullptr && knows_plan ? plan->name : "");
+    body["team"] = json_text_or_null(team);
+    body["address"] = json_text_or_null(network_ ? bans::Target{*network_}.to_string() : "");
   }
 
   /// Where tokens name the tenants, a misspelt name would otherwise look like one with nothing wrong.

@@ -14,8 +14,9 @@
 namespace penstock::alerts {
 
 /// A node's alerts. Off the workers' threads, it asks the store what each candidate has spent, and makes an
-/// event for each threshold that has none yet. It goes by the level and not by the crossing, so what a crash
-/// or an outage interrupts is done at the key's next request.
+/// event for each threshold that has none yet. It compares the amount spent with each threshold, and does not
+/// watch for the moment of crossing. So an alert that a crash or an outage interrupts is made at the key's
+/// next request.
 class Monitor {
  public:
   struct Granted {

@@ -80,8 +80,7 @@ std::optional<std::string> check_tool_models(const llm::Request& request, const 
     if (is_keyed_by_model || rules_tell_apart(config.policy(), request.model, tool.model)) {
       return fmt::format(
           "The tool \"{}\" would call the model \"{}\", which is not under the same rules as \"{}\". Leave "
-          "the tool "
-          "out, or give it another model.",
+          "the tool out, or give it another model.",
           tool.name, tool.model, request.model);
     }
   }

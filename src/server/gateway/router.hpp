@@ -28,7 +28,7 @@ class Router {
   /// Gives up the turn. No callback comes after this.
   void stop();
 
-  /// Whether the request is for the path that `WorkerState::intercept` serves.
+  /// Whether the request is for a path that `WorkerState::intercept` serves.
   bool is_for_intercept() const;
 
  private:

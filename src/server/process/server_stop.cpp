@@ -60,8 +60,11 @@ void Server::drain() {
     return on_every_thread([](Worker& worker) { return worker.engine().idle(); }) && is_alone();
   });
   if (fleet_) fleet_->leave();
-  if (!handed_over_ || config().store) store_last_bans();
-  if (!handed_over_ || config().store) wait_until(settle_timeout, [this] { return !alerts_->is_busy(); });
+  // After an upgrade, the records in `data_dir` belong to the new process.
+  if (!handed_over_ || config().store) {
+    store_last_bans();
+    wait_until(settle_timeout, [this] { return !alerts_->is_busy(); });
+  }
   wait_for_stores(&WorkerStore::closed);
 }
 
