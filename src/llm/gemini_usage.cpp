@@ -17,9 +17,7 @@ void each_gemini_item(json::value& value, auto read) {
 }
 
 std::int64_t gemini_count(json::value& value) {
-  double number = 0;
-  if (value.get_double().get(number) != simdjson::SUCCESS || number < 0) return 0;
-  return static_cast<std::int64_t>(std::min(number, static_cast<double>(max_token_count)));
+  return static_cast<std::int64_t>(reported_number(value).value_or(0));
 }
 
 std::string_view gemini_text(json::value& value) {

@@ -38,12 +38,6 @@ constexpr std::array<std::pair<std::string_view, Count>, 5> detail_counts{{
     {"reasoning_tokens", &ReportedUsage::reasoning},
 }};
 
-std::optional<double> reported_number(json::value& value) {
-  double number = 0;
-  if (value.get_double().get(number) != simdjson::SUCCESS || number < 0) return std::nullopt;
-  return std::min(number, static_cast<double>(max_token_count));
-}
-
 /// Some servers repeat the counts that they have already sent as zeros.
 void update_count(std::int64_t& count, json::value& value) {
   if (const auto number = reported_number(value); number >= 1) count = static_cast<std::int64_t>(*number);
@@ -208,6 +202,12 @@ class UsageReader {
 };
 
 }  // namespace
+
+std::optional<double> reported_number(json::value& value) {
+  double number = 0;
+  if (value.get_double().get(number) != simdjson::SUCCESS || number < 0) return std::nullopt;
+  return std::min(number, static_cast<double>(max_token_count));
+}
 
 void read_word(json::value& value, std::string& word) {
   std::string_view text;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,9 @@ void for_each_field(json::value& value, auto read) {
     read(key, field.value());
   }
 }
+
+/// The value, cut to `max_token_count`. None if it is negative or not a number.
+std::optional<double> reported_number(json::value& value);
 
 /// Sets `word` to the start of the value, if that is a string and not empty.
 void read_word(json::value& value, std::string& word);

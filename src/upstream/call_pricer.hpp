@@ -46,7 +46,6 @@ class CallPricer {
   std::optional<std::int64_t> output_cap() const;
   /// That cap, or else the longest output that the model can give.
   std::int64_t longest_output() const;
-  std::string_view model_name() const { return destination_.model; }
 
  private:
   const llm::Model* find(std::string_view name) const;

@@ -8,8 +8,8 @@
 namespace penstock::upstream {
 
 /// Learns how long each tenant's responses from each model tend to be, and which tier each upstream serves
-/// a model in. Safe across threads. Its size is
-/// fixed: pairs that collide share an estimate, which settlement corrects.
+/// a model in. Safe across threads. Its size is fixed: pairs that collide share an estimate, which
+/// settlement corrects.
 class OutputEstimates {
  public:
   /// One pair's moving average, in tokens.

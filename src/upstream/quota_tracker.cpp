@@ -28,8 +28,8 @@ Micros from_seconds(double seconds) {
 
 }  // namespace
 
-bool QuotaTracker::read(const llm::Quota& quota, Span span, std::int64_t uncounted) {
-  if (!quota.remaining || quota.limit == 0) return false;
+void QuotaTracker::read(const llm::Quota& quota, Span span, std::int64_t uncounted) {
+  if (!quota.remaining || quota.limit == 0) return;
   advance(span.received);
   const bool is_first = limit_ == 0;
   const auto remaining = static_cast<double>(*quota.remaining);
@@ -53,7 +53,7 @@ bool QuotaTracker::read(const llm::Quota& quota, Span span, std::int64_t uncount
     share_.saw_left(remaining, span.received);
     left_ = left;
   } else if (span.sent < last_window_end_ && reset.earliest < last_window_end_) {
-    return false;
+    return;
   } else {
     taken_by_others_ += left_ - (remaining - static_cast<double>(uncounted));
     left_ = remaining - static_cast<double>(uncounted);
@@ -67,7 +67,6 @@ bool QuotaTracker::read(const llm::Quota& quota, Span span, std::int64_t uncount
   left_ = std::max(left_, -limit_);
   narrow_reset(reset);
   last_remaining_ = remaining;
-  return true;
 }
 
 void QuotaTracker::spend(std::int64_t amount, Micros now) {

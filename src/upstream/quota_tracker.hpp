@@ -22,8 +22,8 @@ class QuotaTracker {
   };
 
   /// Takes a new reading, which does not include `uncounted`. `quota.reset_after` may count from either
-  /// end of `span`. Returns false if the reading is of no use.
-  bool read(const llm::Quota& quota, Span span, std::int64_t uncounted);
+  /// end of `span`. A reading that is incomplete, or of an earlier window, is ignored.
+  void read(const llm::Quota& quota, Span span, std::int64_t uncounted);
   /// A negative amount gives back.
   void spend(std::int64_t amount, Micros now);
   /// A call that an earlier `read` took as `uncounted` got a response with `quota`, which includes it.

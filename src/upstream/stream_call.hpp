@@ -19,9 +19,8 @@ SendBody send_inflating(net::Loop& loop, http::Client& client, http::CallOptions
 /// Makes one attempt at a streamed LLM call, and deals with two ways in which a stream can fail to start:
 /// - A server that refuses the `stream_options` that Penstock added gets the call again without them.
 /// - An overload or a rate limit that is the first event of a 200 stream reaches `observer` as the error
-/// status
-///   that it stands for, so that a client can retry it. With `may_retry`, so does one that follows the
-///   opening events, before any output. The head is kept back until that is known.
+///   status that it stands for, so that a client can retry it. With `may_retry`, so does one that follows
+///   the opening events, before any output. The head is kept back until that is known.
 ///
 /// `body` is as the client wrote it, and gets the request's `usage_edit` here.
 /// `send` gives decoded responses. The result lasts as that of `call_inflating` does.

@@ -11,6 +11,7 @@
 #include "server/admin/tenants_api.hpp"
 #include "server/process/storage.hpp"
 #include "server/process/wait_for.hpp"
+#include "tools/cli/config_option.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -38,7 +39,8 @@ admin::Response send_to_server(http::Url url, const std::string& token, const Ad
 
 /// Serves the request in this process, from the store itself.
 admin::Response serve_from_store(const config::Config& config, const AdminRequest& request) {
-  // Such a server may never read its `data_dir`, so a block that was written there would do nothing.
+  // A server with neither a store nor an admin listener may never read its `data_dir`, so a block that was
+  // written there would do nothing.
   if (!config.store && !config.listen.admin && request.target.starts_with("/v1/blocks")) {
     throw std::invalid_argument{
         "blocks need an admin listener; add one, as in listen: {admin: 127.0.0.1:9090}"};
@@ -86,7 +88,7 @@ admin::Response send_admin_request(const Arguments& arguments, const AdminReques
     const char* token = std::getenv("PENSTOCK_ADMIN_TOKEN");
     return send_to_server(*url, token != nullptr ? token : "", request);
   }
-  const config::Config config = config::load(arguments.find("--config").value_or("penstock.yaml"));
+  const config::Config config = load_given_config(arguments);
   if (const auto& listener = config.listen.admin; listener && !listener->address.has_any_port()) {
     if (listener->network.tls)
       throw std::invalid_argument{"the admin listener has TLS; give --admin https://NAME:PORT"};
@@ -106,10 +108,9 @@ Command admin_command(std::string name, std::string summary, std::vector<Option>
   options.push_back({"--config", "FILE", "The server's config (default penstock.yaml)"});
   options.push_back({"--admin", "URL", "Its admin listener, in place of a config; set PENSTOCK_ADMIN_TOKEN"});
   const auto run = [action](const Arguments& given) {
-    fmt::print(
-        "{}",
-        action(admin::Client{[&](const AdminRequest& request) { return send_admin_request(given, request); }},
-               given));
+    const admin::Client client{
+        [&](const AdminRequest& request) { return send_admin_request(given, request); }};
+    print_output(action(client, given));
     return Exit::done;
   };
   return {std::move(name), std::move(summary), std::move(options), run};

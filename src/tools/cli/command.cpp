@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
 
 #include "limits/core/spelling.hpp"
 
@@ -51,6 +54,11 @@ Exit run_chosen(const CLI::App& app, const Command& command) {
 std::optional<std::int64_t> Arguments::number(const std::string& name, std::int64_t least,
                                               std::int64_t most) const {
   return read(name, [&](std::string_view text) { return core::parse_number(text, least, most); });
+}
+
+void print_output(std::string_view text) {
+  fmt::print("{}", text);
+  if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "standard output"};
 }
 
 Exit run(const Command& program, int argc, char** argv) {

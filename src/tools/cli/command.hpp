@@ -77,6 +77,9 @@ void for_each_command(const std::string& parent, const std::vector<Command>& com
   }
 }
 
+/// Writes to standard output at once. Throws std::system_error if that fails, as on a full disk.
+void print_output(std::string_view text);
+
 /// Reads the command line and runs the command that it names.
 Exit run(const Command& program, int argc, char** argv);
 

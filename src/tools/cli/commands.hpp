@@ -2,7 +2,7 @@
 
 #include "tools/cli/command.hpp"
 
-// Each command is defined in the file of its name.
+// Each command is defined in the file of its name, or in the one that its comment names.
 namespace penstock::cli {
 
 Command init_command();
@@ -15,8 +15,8 @@ Command compare_command();
 Command chat_command();
 Command batch_command();
 Command keys_command();
-Command block_command();
-Command unblock_command();  // In blocks.cpp, as `block` is.
+Command block_command();    // In blocks.cpp.
+Command unblock_command();  // In blocks.cpp.
 Command blocks_command();
 Command why_command();
 Command audit_command();  // In why.cpp.

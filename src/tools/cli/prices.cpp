@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <system_error>
 
 #include "base/text/escape.hpp"
 #include "base/text/table.hpp"
@@ -128,9 +126,8 @@ Exit show_prices(const Arguments& arguments) {
   const std::string provider = arguments.read("--provider", provider_id).value_or("");
   const auto name = arguments.find("MODEL");
   const std::string body = name ? one_model(prices, *name, provider) : all_prices(prices, provider);
-  fmt::print("US dollars for a million tokens{}\n\n{}",
-             table != nullptr ? ", from " + text::printable(table->description()) : "", body);
-  if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "standard output"};
+  print_output(fmt::format("US dollars for a million tokens{}\n\n{}",
+                           table != nullptr ? ", from " + text::printable(table->description()) : "", body));
   return Exit::done;
 }
 

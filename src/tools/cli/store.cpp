@@ -5,12 +5,13 @@
 #include "server/process/shared_store.hpp"
 #include "server/process/store_import.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/config_option.hpp"
 
 namespace penstock::cli {
 namespace {
 
 Exit accept_loss_of_data(const Arguments& arguments) {
-  const config::Config config = config::load(arguments.find("--config").value_or("penstock.yaml"));
+  const config::Config config = load_given_config(arguments);
   if (!config.store) throw std::invalid_argument{"this config has no `store`, so nothing puts data back"};
   process::accept_store_loss(*config.store);
   // Every node reads the store several times a second, and must have heard before the data goes.
@@ -21,7 +22,7 @@ Exit accept_loss_of_data(const Arguments& arguments) {
 }
 
 Exit import_into_store(const Arguments& arguments) {
-  const config::Config config = config::load(arguments.find("--config").value_or("penstock.yaml"));
+  const config::Config config = load_given_config(arguments);
   if (!config.store) throw std::invalid_argument{"this config has no `store` to import into"};
   const std::filesystem::path folder =
       arguments.has("--data-dir") ? std::filesystem::path{arguments.at("--data-dir")} : config.data_dir;

@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <limits>
-#include <system_error>
+#include <memory>
+#include <set>
+#include <vector>
 
 #include "base/text/escape.hpp"
 #include "server/admin/call_formats.hpp"
@@ -11,6 +12,7 @@
 #include "server/admin/usage_request.hpp"
 #include "server/process/storage.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/config_option.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -20,7 +22,7 @@ config::Config config_of_usage(const Arguments& arguments) {
     throw std::invalid_argument{"give --config or --data-dir, not both"};
   }
   if (arguments.has("--data-dir")) return {.data_dir = arguments.at("--data-dir")};
-  return config::load(arguments.find("--config").value_or("penstock.yaml"));
+  return load_given_config(arguments);
 }
 
 admin::ReportFormat report_format(const Arguments& arguments) {
@@ -40,11 +42,6 @@ admin::UsageOptions report_options(const Arguments& arguments) {
 
 std::vector<std::string> tag_names_of(const config::Config& config) {
   return config.policy ? config.policy->usage.tag_names() : std::vector<std::string>{};
-}
-
-void print_report_part(std::string_view part) {
-  fmt::print("{}", part);
-  if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "standard output"};
 }
 
 void refuse_options(const Arguments& arguments, std::initializer_list<std::string> options,
@@ -67,7 +64,7 @@ void show_sums(const Arguments& arguments, std::chrono::sys_days today) {
   ledger::UsageReport report = process::read_stored_usage(config, query);
   admin::check_report(query, report, tag_names_of(config));
   for (admin::UsageWriter writer{format, query, std::move(report), tag_names_of(config)}; !writer.is_done();)
-    print_report_part(writer.next_part());
+    print_output(writer.next_part());
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", text::printable(note));
 }
 
@@ -88,9 +85,9 @@ void show_calls(const Arguments& arguments, std::chrono::sys_days today) {
     std::vector<ledger::CallRecord> calls = process::read_stored_calls(config, query);
     next = admin::end_page(query, calls);
     left -= calls.size();
-    print_report_part(writer.page(calls, next && left > 0));
+    print_output(writer.page(calls, next && left > 0));
   } while (next && left > 0);
-  print_report_part(writer.end(next));
+  print_output(writer.end(next));
 }
 
 Exit show_usage(const Arguments& arguments) {

@@ -29,6 +29,9 @@ struct Format {
   bool guards_text = false;
 };
 
+/// How the line that names the columns of a W3C log begins.
+inline constexpr std::string_view w3c_header_start = "#Fields:";
+
 /// The first that fits is used. The last has no marks, so it fits any columns.
 std::span<const Format> formats();
 

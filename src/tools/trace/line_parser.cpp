@@ -9,8 +9,6 @@
 namespace penstock::trace {
 namespace {
 
-constexpr std::string_view w3c_header_start = "#Fields:";
-
 /// The JSON object that ends the line after a prefix, or nothing.
 std::string_view object_after_prefix(std::string_view line) {
   const std::size_t start = line.ends_with('}') ? line.find('{') : std::string_view::npos;

@@ -61,8 +61,9 @@ bool read_rows(table::LineReader& lines, Builder& builder) {
   }
   LineParser parser{builder};
   const auto recognised = std::ranges::count_if(first, [&](auto line) { return parser.recognises(line); });
-  const bool is_log = recognised * 2 >= std::ssize(first) ||
-                      std::ranges::any_of(first, [](auto line) { return line.starts_with("#Fields:"); });
+  const bool is_log = recognised * 2 >= std::ssize(first) || std::ranges::any_of(first, [](auto line) {
+                        return line.starts_with(w3c_header_start);
+                      });
   if (!is_log && read_csv(lines, parser, builder)) return true;
 
   // A container's log may begin with any number of other lines, so the whole file gets its chance.

@@ -11,8 +11,9 @@ struct TimeoutRule {
   double least_us;
   double holds;     ///< In mean times for which a slot is taken.
   double releases;  ///< In mean times between one free slot and the next.
-  double
-      longest_holds;  ///< In recent longest holds, up to three times `least_us`: dear requests stall a queue.
+  /// In multiples of the longest recent hold, since one slow request can stall the queue. This span is at
+  /// most three times `least_us`.
+  double longest_holds;
 
   core::Micros apply(double mean_held_us, double longest_held_us, double gap_us) const {
     const double span = std::max(mean_held_us * holds, gap_us * releases);
