@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "io/http/fetch.hpp"
 #include "server/admin/audit.hpp"
@@ -56,7 +57,8 @@ admin::Response serve_from_store(const config::Config& config, const AdminReques
         error.what())};
   }
   const std::unique_ptr<process::WorkerStore> store = storage->open(loop);
-  if (!config.store && request.method != "GET") {
+  static bool has_warned = false;  // One command may make several requests.
+  if (!config.store && request.method != "GET" && !std::exchange(has_warned, true)) {
     fmt::print(stderr,
                "No admin listener answered, so this takes effect when the server next starts or reloads.\n");
   }
