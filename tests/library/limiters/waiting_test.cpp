@@ -33,7 +33,7 @@ void let_calls_begin() {
 }
 
 /// A clock that stands still, and tells when a caller has begun to wait by it.
-class WatchedClock final : public Clock {
+class StoppedClock final : public Clock {
  public:
   Reading now() override { return {}; }
   void sleep_until(std::chrono::microseconds /*steady*/) override {
@@ -48,7 +48,7 @@ class WatchedClock final : public Clock {
 };
 
 TEST(Stopping, EndsABlockedWaitAndTakesNothing) {
-  WatchedClock clock;
+  StoppedClock clock;
   TokenBucket bucket{{.rate = "1/h", .capacity = 2, .clock = &clock}};
   EXPECT_TRUE(bucket.try_acquire());
   Decision decision{.allowed = true};
