@@ -97,6 +97,7 @@ void Batch::add(const KeyOperation& operation, OnResults on_results, OnLateResul
   if (on_results) readers_.push_back(std::move(on_results));
   if (on_late) {
     needs_receipt_ = true;
+    has_plain_refund_ = has_plain_refund_ || operation.change < Cost{};
     late_readers_.emplace_back([on_late = std::move(on_late)] { return on_late; });
   } else if (operation.operation == Operation::put_back || operation.operation == Operation::take_lease) {
     late_readers_.emplace_back([algorithm = rule.algorithm] { return skipper_of_results(algorithm); });
@@ -138,7 +139,8 @@ std::string Batch::command(const RunWindow& window, Micros hold_ttl) const {
   std::string request;
   Packer out{request};
   out.number(window.earliest).number(window.deadline).number(hold_ttl).number(window.test_time);
-  out.raw(receipt_.serial).text(receipt_.key).raw(static_cast<std::uint16_t>(rules_.size()));
+  out.raw(receipt_.serial).text(receipt_.key).byte(has_plain_refund_ && !receipt_.was_refused);
+  out.raw(static_cast<std::uint16_t>(rules_.size()));
   for (const auto& [rule, flags] : rules_) {
     out.byte(rule.algorithm)
         .byte(flags.set_use)

@@ -31,10 +31,12 @@ struct Receipt {
   std::string key;  ///< Empty for no copy.
   resp::Slot slot = 0;
   std::uint64_t serial = 0;
+  /// The server would not take a copy, so the call may run and leave an earlier call's copy in place.
+  bool was_refused = false;
 };
 
 /// The byte after the time in the reply of operations.lua.
-enum class BatchFate : std::uint8_t { not_run, ran, bounced };
+enum class BatchFate : std::uint8_t { not_run, ran, bounced, receipt_refused };
 
 /// When, on the store's clock, a batch may run.
 struct RunWindow {
@@ -124,6 +126,7 @@ class Batch {
   std::vector<std::function<OnLateResults()>> late_readers_;
   std::vector<std::function<void()>> resends_;
   bool needs_receipt_ = false;
+  bool has_plain_refund_ = false;  ///< One that would count again if it were sent again.
   Receipt receipt_;
 };
 

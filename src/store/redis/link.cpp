@@ -158,6 +158,7 @@ void Link::on_reply(const BatchPtr& batch, const resp::Reply& reply, resp::Clock
     const auto replied_at = resp::Clock::now();
     Micros& offset = clock_offset(batch->slot());
     offset = std::clamp(offset, results.now - since_epoch(replied_at), results.now - since_epoch(sent_at));
+    if (fate == BatchFate::receipt_refused) batch->receipt().was_refused = true;
     if (!ran && replied_at < deadline) {
       return fate == BatchFate::bounced ? regroup(*batch, batch->slots_of(results.fields), deadline)
                                         : dispatch(batch, deadline);

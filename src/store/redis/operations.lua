@@ -1,13 +1,15 @@
 -- Runs one batch; batch.cpp writes the request, in ARGV[1], and names each field. The reply is the time
 -- and then, unless that was outside the batch's run window, the byte 1 and the results: for each charge and lease,
 -- what was taken, the key's state from before, and any log's summary; last, the receipt's serial. If the server
--- refused some keys, nothing has run, and the time is followed by the byte 2 and their numbers.
+-- refused some keys, nothing has run, and the time is followed by the byte 2 and their numbers. The byte 3 says
+-- the same of a receipt that had to be checked.
 
 local CHARGE, PEEK, RESET, SETTLE, RENEW, TAKE_LEASE, SETTLE_RELEASABLE = 0, 1, 2, 3, 4, 5, 7
 local RESTORE_HOLD, PUT_BACK = 8, 9
 local PLAIN, HOLDS = 0, 2
 local request = ARGV[1]
-local earliest, deadline, hold_ttl, test_time, serial, receipt, rule_count, at = read('<ddddc8dc0H', request)
+local earliest, deadline, hold_ttl, test_time, serial, receipt, checks_receipt, rule_count, at =
+  read('<ddddc8dc0BH', request)
 if test_time >= 0 then
   now = test_time
 else
@@ -49,6 +51,9 @@ for i = 1, rule_count do
 end
 local refused_keys = read_states()
 if refused_keys then return pack('<dB', now, 2) .. refused_keys end
+-- A refund is sent again if an earlier call's copy is still under its receipt. So the caller must know, before it
+-- runs, if that copy cannot be replaced: the receipt's slot may be moving, or elsewhere. An error is a table.
+if checks_receipt == 1 and type(redis.pcall('GET', receipt)) == 'table' then return pack('<dB', now, 3) end
 -- Made at its full size, since a table that grows is copied at each doubling.
 local results, result_count = { pack('<dB', now, 1), unpack(names, 1, 2 * #names + 1) }, 1
 local ADMITTED, REFUSED = pack('<d', 1), pack('<d', 0)

@@ -28,6 +28,7 @@ Receipt Receipts::take(const KeyLocation& location) {
     receipt = {fmt::format("{}:v2:{{{}}}:receipt:{:x}", node_.settings().prefix, tag, unique_number()), slot};
   }
   receipt.serial = ++last_serial_;
+  receipt.was_refused = false;
   return receipt;
 }
 
@@ -66,9 +67,10 @@ void Receipts::on_copy(Doubt& doubt, const std::string& copy, bool may_yet_run) 
   Results results{Unpacker{copy}};
   results.now = results.fields.time();
   results.fields.raw<BatchFate>();
-  // An earlier call's copy shows that this one did not run. A key that is gone may have been evicted.
-  const LateResults late{ran ? &results : nullptr,
-                         !ran && !copy.empty() && doubt.rollbacks == node_.rollbacks()};
+  // An earlier call's copy shows that this one did not run, if this one would have replaced it. A key that is
+  // gone may have been evicted.
+  const bool is_proof = !copy.empty() && !doubt.receipt.was_refused && doubt.rollbacks == node_.rollbacks();
+  const LateResults late{ran ? &results : nullptr, !ran && is_proof};
   for (const OnLateResults& reader : doubt.readers) reader(late);
   give_back(std::move(doubt.receipt));
   doubt.is_resolved = true;

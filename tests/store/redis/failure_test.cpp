@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "store/redis/open_holds.hpp"
 #include "stores.hpp"
 
 namespace penstock::test {
@@ -39,6 +40,43 @@ TEST_F(Outage, LostScriptsAreLoadedAgainAndChargeNothingTwice) {
   server.ask({"SCRIPT", "FLUSH"});
   EXPECT_EQ(node.admitted(limit, 10), 5);
   EXPECT_EQ(node.node->problem(), "");
+}
+
+TEST_F(Outage, ARefundCountsOnceThoughItsReceiptIsOutOfReachAndItsReplyIsLost) {
+  ScriptStore store{impatient()};
+  redis::OpenHolds holds{store.link};
+  const auto limit = make_limit("a", Algorithm::fixed_window, "10/min");
+  const engine::Charge charge{&limit, "key", Cost{8}};
+  const Asked taken{store, {charge}, a_monday};
+  ASSERT_TRUE(taken.allowed());
+  const auto refund_two = [&] {
+    bool was_tried = false;
+    holds.settle(
+        redis::KeyOperation::on(redis::Operation::settle, charge, store.link.keys().location_of(charge),
+                                taken->settle_token, Cost{-2}),
+        [&] { was_tried = true; });
+    store.run_until([&] { return was_tried; });
+  };
+  const auto used = [&] {
+    return Asked {
+      store, {charge}, a_monday, engine::Intent::peek
+    } -> used;
+  };
+
+  // The script can no more replace the charge's copy than if the receipt's slot were moving.
+  server.ask({"ACL", "SETUSER", "default", "resetkeys", "~" + options.prefix + ":v1:*"});
+  refund_two();
+  EXPECT_EQ(used(), Cost{6});
+
+  store.link.ask(resp::command({"CLIENT", "REPLY", "OFF"}), [](const resp::Reply& /*none*/) {});
+  refund_two();
+  server.ask({"ACL", "SETUSER", "default", "allkeys"});
+  server.ask({"CLIENT", "KILL", "TYPE", "normal"});
+  ASSERT_TRUE(store.run_until([&] {
+    holds.tick();
+    return holds.idle();
+  }));
+  EXPECT_EQ(used(), Cost{4});
 }
 
 TEST_F(Outage, ARestartThatKeepsDataKeepsTheCounts) {
