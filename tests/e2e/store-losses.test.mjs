@@ -58,6 +58,42 @@ test('a revoked key, a budget and the usage outlast a snapshot, and then an empt
   assert.match((await callAdmin(first, 'GET /metrics')).body, /^penstock_store_rollbacks_total [1-9]/m);
 });
 
+test('idle budgets outlast an empty store, though the node that charged them is gone', async (t) => {
+  const monthly = (key) => ({ algorithm: 'fixed_window', rate: '1/month', unit: 'usd', key });
+  const limits = {
+    ofTenant: monthly('tenant'),
+    ofTeam: monthly('team'),
+    ofKey: monthly('api_key'),
+    ofAll: monthly('global'),
+  };
+  // More than a node reads at once come before the key that is used.
+  const keys = Array.from({ length: 70 }, (_, i) => `acme-key-${i}`);
+  const { redis, start } = await setUp(t, {
+    limits,
+    plans: { free: Object.keys(limits) },
+    teams: { research: {} },
+    tenants: { able: { plan: 'free', keys }, acme: { plan: 'free', team: 'research', keys: ['acme-key'] } },
+  });
+  const first = await start();
+  assert.equal((await chat(first, 'acme-key')).status, 200);
+  await first.stop();
+  const levels = async () => (await redis.ask('KEYS', '*:v1:{[0-9a-f]*')).split('\n').filter(Boolean);
+  const names = await levels();
+  assert.equal(names.length, 4, names.join());
+
+  await redis.ask('CONFIG', 'SET', 'slowlog-log-slower-than', 0, 'slowlog-max-len', 10_000);
+  await start();
+  await until(async () => {
+    // A decision reads with MGET. The sweep of expired keys names them too.
+    const reads = (await redis.ask('SLOWLOG', 'GET', -1)).match(/^MGET(\npenstock:.*)+/gm)?.join() ?? '';
+    return names.every((name) => reads.includes(name));
+  }, 'it to read the budgets');
+  await redis.ask('FLUSHALL');
+  await until(async () => (await levels()).length === 4, 'the spending to be put back');
+  const last = await start();
+  for (const limit of Object.keys(limits)) assert.equal(await usedOf(last, limit), '0.101', limit);
+});
+
 test('a store that is emptied on purpose stays empty', async (t) => {
   const { redis, start } = await setUp(t);
   const node = await start();

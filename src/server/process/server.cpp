@@ -106,7 +106,8 @@ void Server::load_records() {
   ban_records_.emplace(*records_, bans_);
   registry_.emplace(*records_, config().policy, [this](const auto& extension) { extend_expiry(extension); });
   alerts_ = make_alert_monitor(loop_, main_worker_->engine(), *records_, registry_->grants());
-  if (config().store) balance_reader_.emplace(main_worker_->engine(), registry_->grants());
+  if (config().store)
+    budget_reader_.emplace(main_worker_->engine(), main_worker_->store().ledger(), registry_->grants());
   const auto loaded = wait_for<ledger::Result<bool>>(loop_, [this](auto reply) { records_->refresh(reply); });
   main_worker_->store().extend_expiries_if_slower(policy::slowest_durable_rules(*config().policy));
   if (loaded.error.empty()) return;
@@ -187,7 +188,7 @@ void Server::run_periodic_tasks() {
   ban_records_->store_new_bans();
   registry_->store_key_uses();
   registry_->grants().sweep();
-  if (balance_reader_ && !draining_) balance_reader_->read_some();
+  if (budget_reader_ && !draining_) budget_reader_->read_some();
   key_renewal_.poll();
   refresh_records();
   if (++ticks_ % ticks_per_sweep == 0) storage_.sweep();

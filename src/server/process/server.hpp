@@ -14,7 +14,7 @@
 #include "server/admin/tenant_registry.hpp"
 #include "server/alerts/monitor.hpp"
 #include "server/bans/records.hpp"
-#include "server/process/balance_reader.hpp"
+#include "server/process/budget_reader.hpp"
 #include "server/process/holds_handover.hpp"
 #include "server/process/immediate_store.hpp"
 #include "server/process/jwks_fetcher.hpp"
@@ -132,7 +132,7 @@ class Server {
   std::optional<ledger::RecordMirror> records_;
   bool refreshing_records_ = false;
   std::optional<admin::TenantRegistry> registry_;
-  std::optional<BalanceReader> balance_reader_;
+  std::optional<BudgetReader> budget_reader_;
   std::optional<bans::Records> ban_records_;
   std::unique_ptr<alerts::Monitor> alerts_;
   std::optional<admin::Fleet> fleet_;
