@@ -82,6 +82,35 @@ test('upstreams on Unix sockets', async (t) => {
   });
 });
 
+// Hangs up on a POST after reading its method. Answers a GET with how many POSTs it has seen.
+const halfReader = `
+import socket, sys
+server = socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1])
+server.listen()
+print('listening', flush=True)
+kept, posts = [], 0
+while True:
+    client = server.accept()[0]
+    kept.append(client)
+    while start := client.recv(4):
+        if start == b'POST':
+            posts += 1
+            client.shutdown(socket.SHUT_WR)
+            break
+        client.recv(65536)
+        client.sendall(b'HTTP/1.1 200 OK\\r\\nContent-Length: 1\\r\\n\\r\\n%d' % posts)
+`;
+
+test('a POST that an upstream on a Unix socket began to read is not sent again', async (t) => {
+  const file = path.join(temporaryDirectory(t), 'app.sock');
+  await startApplication(t, [python, '-c', halfReader, file], { ready: /listening/ });
+  const penstock = await startPenstock(t, gatewayConfig({ url: `unix:${file}` }, { workers: 1 }));
+  assert.equal((await request(penstock.url('/'))).body, '0');
+  assert.equal((await request(penstock.url('/'), { method: 'POST', body: 'pay' })).status, 502);
+  assert.equal((await request(penstock.url('/'))).body, '1');
+});
+
 test('a burst that overflows a Unix socket’s backlog waits for it', async (t) => {
   const file = path.join(temporaryDirectory(t), 'shop.sock');
   await startApplication(

@@ -2,6 +2,7 @@
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "io/net/socket.hpp"
 
@@ -10,6 +11,17 @@ namespace {
 
 constexpr std::size_t high_water = std::size_t{64} << 10;
 constexpr std::size_t large_piece = std::size_t{32} << 10;
+
+/// What a Unix socket has sent is with its peer already. There SIOCOUTQ gives the memory of the buffers that
+/// the peer has not finished reading, which says nothing of how much it has read.
+std::size_t unacknowledged_in_kernel(int descriptor) {
+  int bytes = 0;
+  if (::ioctl(descriptor, SIOCOUTQ, &bytes) != 0 || bytes == 0) return 0;
+  int family = AF_UNIX;
+  socklen_t size = sizeof family;
+  ::getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &family, &size);
+  return family == AF_UNIX ? 0 : static_cast<std::size_t>(bytes);
+}
 
 }  // namespace
 
@@ -61,9 +73,8 @@ void Stream::await_drain() {
 }
 
 std::size_t Stream::in_flight() const {
-  int in_kernel = 0;
-  if (socket_->descriptor_) ::ioctl(socket_->descriptor_.get(), SIOCOUTQ, &in_kernel);
-  return socket_->backlog() + socket_->dropped_ + static_cast<std::size_t>(in_kernel);
+  const std::size_t unsent = socket_->backlog() + socket_->dropped_;
+  return socket_->descriptor_ ? unsent + unacknowledged_in_kernel(socket_->descriptor_.get()) : unsent;
 }
 
 std::size_t Stream::unacknowledged() const {
