@@ -77,7 +77,8 @@ test('200 parallel LLM calls on three gateways spend at most their budget, and a
     const usage = async () => (await request(gateway.url('/v1/usage?tenant=acme', 'admin'))).json();
     await until(async () => (await usage()).requests === 66);
     assert.equal((await usage()).usd, '0.99');
-    assert.equal(fs.existsSync(path.join(gateway.directory, 'penstock-data')), false);
+    const folder = path.join(gateway.directory, 'penstock-data');
+    for (const name of fs.existsSync(folder) ? fs.readdirSync(folder) : []) assert.match(name, /^nodes-/);
   }
 });
 

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import { test } from 'node:test';
 import { patient, perUser, startFleet, steadyLoad } from './support/fleet.mjs';
-import { long, repeat, sanitized, sleep, tally, until } from './support/index.mjs';
+import { long, repeat, request, sanitized, sleep, startPenstock, tally, until } from './support/index.mjs';
 import {
   moveSlot,
   startCluster,
@@ -75,6 +76,31 @@ test('with the store killed, three gateways each admit a third, and then share a
   for (const gateway of fleet.gateways) await gateway.waitForLog(/store recovered/);
   assert.equal((await fleet.get('/local')).status, 429, 'what was admitted meanwhile is written back');
   assertOnly(await load.stop(), [200]);
+});
+
+test('a gateway that starts during an outage takes the share that it had', async (t) => {
+  const redis = await startRedis(t);
+  const limits = { local: perUser(10, { on_failure: 'local' }) };
+  const fleet = await startFleet(t, { size: 2, store: patient(redis), limits });
+  const [{ directory, configFile }] = fleet.gateways;
+  const folder = `${directory}/penstock-data`;
+  const countFile = await until(
+    () => fs.existsSync(folder) && fs.readdirSync(folder).find((name) => /^nodes-\w+$/.test(name)),
+  );
+  await redis.kill();
+  await fleet.gateways[0].kill();
+
+  const afterStart = async (user) => {
+    const gateway = await startPenstock(t, fs.readFileSync(configFile, 'utf8'), { directory });
+    const get = () => request(gateway.url('/local'), { headers: { 'x-user': user } });
+    const statuses = tally(await repeat(12, get));
+    await gateway.kill();
+    return statuses;
+  };
+  assert.deepEqual(await afterStart('ann'), { 200: 5, 429: 7 });
+  fs.writeFileSync(`${folder}/${countFile}`, '0');
+  assert.deepEqual(await afterStart('bob'), { 200: 10, 429: 2 }, 'a damaged count is ignored');
+  await fleet.gateways[1].kill();
 });
 
 test('a slot taken by a decision whose reply is lost is given back', async (t) => {

@@ -1,7 +1,11 @@
 #include "store/redis/node.hpp"
 
+#include <algorithm>
+#include <fstream>
+#include <system_error>
 #include <utility>
 
+#include "base/files/file.hpp"
 #include "base/log/log.hpp"
 #include "limits/engine/system_clock.hpp"
 
@@ -13,6 +17,39 @@ constexpr std::chrono::milliseconds heartbeat_gap{500};
 constexpr std::chrono::seconds quiet_before_recovery{1};
 /// Each part of a node finds a loss by itself, within this time of the first.
 constexpr std::chrono::seconds time_to_find_a_loss{3};
+/// A count on disk that is larger than this is taken to be damaged.
+constexpr std::int64_t most_nodes = 1'000'000;
+
+/// Configs with different prefixes may share a folder. A prefix can be any text, so its hash stands for it.
+std::string hash_of_prefix(const Settings& settings) {
+  return fmt::format("{:016x}", engine::SipHash{engine::SipKey{}}.finish(settings.prefix).low);
+}
+
+std::filesystem::path node_count_file(const std::filesystem::path& data_dir, const Settings& settings) {
+  return data_dir / ("nodes-" + hash_of_prefix(settings));
+}
+
+/// One, if the file is missing or damaged.
+std::int64_t read_node_count(const std::filesystem::path& file) {
+  std::int64_t nodes = 0;
+  std::ifstream{file} >> nodes;
+  return nodes >= 1 && nodes <= most_nodes ? nodes : 1;
+}
+
+/// `writer` tells apart the processes that share the folder.
+void write_node_count(const std::filesystem::path& file, std::int64_t nodes, const std::string& writer) {
+  namespace fs = std::filesystem;
+  const fs::path draft = file.string() + "." + writer;
+  try {
+    if (fs::create_directories(file.parent_path())) fs::permissions(file.parent_path(), fs::perms::owner_all);
+    files::File{draft, O_WRONLY | O_CREAT | O_TRUNC}.write(fmt::format("{}\n", nodes));
+    fs::rename(draft, file);
+  } catch (const std::system_error& error) {
+    std::error_code ignored;
+    fs::remove(draft, ignored);
+    log::warning("data_dir cannot keep the number of nodes for a start during an outage: {}", error.what());
+  }
+}
 
 }  // namespace
 
@@ -24,12 +61,13 @@ Node::Node(Settings settings, std::size_t max_local_keys, const std::filesystem:
     : settings_(std::move(settings)),
       id_(fmt::format("2-{:016x}", unique_number())),
       local_(max_local_keys),
-      spools_(data_dir.empty() ? data_dir : data_dir / "unsent") {}
+      spools_(data_dir.empty() ? data_dir : data_dir / "unsent") {
+  // If the store is away now, this is all that says how large a share of each limit to take.
+  if (!data_dir.empty()) local_.nodes = read_node_count(node_count_file(data_dir, settings_));
+}
 
-/// Configs with different prefixes may share a folder. A prefix can be any text, so its hash stands for it.
 std::string Node::spool_prefix(SpoolKind kind) const {
-  return fmt::format("{}-{:016x}-", kind == SpoolKind::calls ? "calls" : "costs",
-                     engine::SipHash{engine::SipKey{}}.finish(settings_.prefix).low);
+  return fmt::format("{}-{}-", kind == SpoolKind::calls ? "calls" : "costs", hash_of_prefix(settings_));
 }
 
 store::Spool Node::new_spool(SpoolKind kind, const std::string& writer) const {
@@ -51,15 +89,19 @@ void Node::failed(const std::string& cause) {
 }
 
 void Node::on_heartbeat(std::int64_t nodes) {
-  const std::lock_guard lock{mutex_};
+  std::unique_lock lock{mutex_};
+  const std::int64_t before = local_.nodes;
   const auto since_failure = resp::Clock::now() - failed_at_;
   // Just after an outage, the other nodes have not yet been heard from either.
-  if (nodes > local_.nodes || since_failure > node_counted_for)
-    local_.nodes = std::max<std::int64_t>(nodes, 1);
+  if (nodes > before || since_failure > node_counted_for) local_.nodes = std::max<std::int64_t>(nodes, 1);
   if (!problem_.empty() && since_failure > quiet_before_recovery) {
     problem_.clear();
     log::info("store recovered, limits are shared again");
   }
+  const std::int64_t counted = local_.nodes;
+  lock.unlock();
+  if (counted != before && !spools_.empty())
+    write_node_count(node_count_file(spools_.parent_path(), settings_), counted, id_);
 }
 
 std::string Node::problem() const {
