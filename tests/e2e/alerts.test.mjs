@@ -98,6 +98,28 @@ test('settled spending alerts once at each threshold, and again under a larger b
   assert.equal(receiver.requests.length, 3);
 });
 
+for (const hold of ['auto', 'ceiling']) {
+  test(`under hold: ${hold}, the first call refused because of spending alerts, however much is left`, async (t) => {
+    const limit = { ...budget, rate: '0.3/month', hold, alerts: ['80%', '100%'] };
+    const { receiver, penstock } = await setUp(t, limit);
+    await chat(penstock, 'globex-key');
+    if (hold === 'ceiling')
+      assert.notEqual(
+        (await chat(penstock, 'globex-key', { output: 4000 })).status,
+        200,
+        'it could never fit',
+      );
+    assert.deepEqual(tally(await repeat(3, () => chat(penstock, 'acme-key'))), { 200: 2, 429: 1 });
+    const [{ threshold, text }] = await eventsAt(receiver, 1);
+    assert.deepEqual(
+      [threshold, text],
+      [100, 'tenant:acme has had a request refused by "budget": $0.202 spent of $0.3, and $0.098 left.'],
+    );
+    await penstock.stop();
+    assert.equal(receiver.requests.length, 1);
+  });
+}
+
 test('a balance alerts by its latest grant, and not for credit that came during a call', async (t) => {
   const released = gate();
   const script = async ({ waits }) => waits && (await released);

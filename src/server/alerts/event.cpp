@@ -15,6 +15,10 @@ Cost left_of(const Standing& standing) {
   return std::max(standing.limit.rule.capacity - standing.spent, Cost{});
 }
 
+bool is_nearly_spent(const Standing& standing) {
+  return left_of(standing).count() * 10 < standing.budget.count();
+}
+
 std::string amount_json(const engine::Limit& limit, Cost amount) {
   if (limit.unit != engine::Unit::usd) return std::to_string(amount.count());
   return text::json_string(core::format_dollars(core::as_money(amount)));
@@ -40,13 +44,17 @@ std::string escaped_for_slack(std::string_view plain) {
   return escaped;
 }
 
+std::string what_happened(const Standing& standing, int percent) {
+  if (percent < 100) return fmt::format("reached {}% of", percent);
+  return is_nearly_spent(standing) || left_of(standing) == Cost{} ? "used up" : "had a request refused by";
+}
+
 std::string event_text(const Standing& standing, int percent, std::string_view shown_key) {
   const engine::Limit& limit = standing.limit;
-  return escaped_for_slack(fmt::format("{} has {} \"{}\": {} spent of {}, and {} left.", shown_key,
-                                       percent == 100 ? "used up" : fmt::format("reached {}% of", percent),
-                                       limit.name, amount_in_words(limit, standing.spent),
-                                       amount_in_words(limit, limit.rule.capacity),
-                                       amount_in_words(limit, left_of(standing))));
+  return escaped_for_slack(
+      fmt::format("{} has {} \"{}\": {} spent of {}, and {} left.", shown_key,
+                  what_happened(standing, percent), limit.name, amount_in_words(limit, standing.spent),
+                  amount_in_words(limit, limit.rule.capacity), amount_in_words(limit, left_of(standing))));
 }
 
 }  // namespace
@@ -55,11 +63,16 @@ Micros alert_window_end(const core::Rule& rule, Micros wall) {
   return rule.rate.amount == Cost{} ? core::never : core::window_end(rule, wall);
 }
 
+bool is_refused_for_spending(const Standing& standing) {
+  return left_of(standing) < standing.refused && standing.refused <= standing.limit.rule.capacity;
+}
+
 bool has_reached(const Standing& standing, int percent) {
   if (standing.limit.rule.capacity <= Cost{}) return false;
   const std::int64_t left = left_of(standing).count();
   const std::int64_t budget = standing.budget.count();
-  return left * 100 <= budget * (100 - percent) || (left * 10 < budget && left < standing.refused.count());
+  if (left * 100 <= budget * (100 - percent)) return true;
+  return is_refused_for_spending(standing) && (percent == 100 || is_nearly_spent(standing));
 }
 
 std::string event_id(const Standing& standing, int percent) {

@@ -27,8 +27,11 @@ struct Standing {
 /// `core::never` for a limit that does not refill.
 Micros alert_window_end(const core::Rule& rule, Micros wall);
 
-/// A budget is seldom spent to the last unit, since the call that would pass it is refused. So every
-/// threshold also counts as reached when under a tenth is left, and that is too little for a request.
+/// Whether the refused request needed more than is left, and would have fitted had nothing been spent.
+bool is_refused_for_spending(const Standing& standing);
+
+/// A budget is seldom spent to the last unit, since the call that would pass it is refused. So such a refusal
+/// also reaches 100% and, if under a tenth is left, every other threshold.
 bool has_reached(const Standing& standing, int percent);
 
 /// The same on every node. It changes with the capacity, so a budget that is raised alerts again.

@@ -46,12 +46,15 @@ void Watcher::on_verdict(const engine::Verdict& verdict) {
     const auto thresholds = settings_->thresholds.find(charge.limit->id);
     if (thresholds == settings_->thresholds.end()) continue;
     const engine::Outcome& outcome = verdict.outcomes[i];
-    const Standing with_holds{.limit = *charge.limit,
-                              .key = charge.key,
-                              .spent = outcome.used,
-                              .refused = outcome.allowed ? Cost{} : charge.need()};
-    if (has_reached(with_holds, thresholds->second.front()))
-      inbox_.add(charge, with_holds.spent, with_holds.refused);
+    const Standing settled{.limit = *charge.limit,
+                           .key = charge.key,
+                           .spent = outcome.used - outcome.held,
+                           .refused = outcome.allowed ? Cost{} : charge.need()};
+    if (is_refused_for_spending(settled)) {
+      inbox_.add(charge, outcome.used, settled.refused);
+    } else if (has_reached({*charge.limit, charge.key, outcome.used}, thresholds->second.front())) {
+      inbox_.add(charge, outcome.used, {});
+    }
   }
 }
 

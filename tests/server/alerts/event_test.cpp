@@ -26,14 +26,24 @@ TEST(Alert, AThresholdIsReachedAtItsExactAmount) {
   EXPECT_FALSE(has_reached({daily(0), "k", Cost{}}, 100));
 }
 
-TEST(Alert, ARefusalMeansUsedUpOnlyNearTheEndAndNotForHolds) {
+TEST(Alert, ARefusalReachesAHundredPercentOnlyIfSpendingCausedIt) {
   const engine::Limit limit = daily(100);
   const auto is_used_up = [&](std::int64_t spent, std::int64_t needed) {
     return has_reached({.limit = limit, .key = "k", .spent = Cost{spent}, .refused = Cost{needed}}, 100);
   };
   EXPECT_TRUE(is_used_up(95, 6));
   EXPECT_FALSE(is_used_up(95, 5));
-  EXPECT_FALSE(is_used_up(50, 1000));
+  EXPECT_TRUE(is_used_up(67, 34));
+  EXPECT_FALSE(is_used_up(67, 33));
+  EXPECT_TRUE(is_used_up(1, 100));
+  EXPECT_FALSE(is_used_up(50, 101));
+  EXPECT_FALSE(is_used_up(95, 101));
+}
+
+TEST(Alert, ARefusalReachesLowerThresholdsOnlyNearTheEnd) {
+  const engine::Limit limit = daily(100);
+  EXPECT_FALSE(has_reached({.limit = limit, .key = "k", .spent = Cost{67}, .refused = Cost{34}}, 80));
+  EXPECT_TRUE(has_reached({.limit = limit, .key = "k", .spent = Cost{91}, .refused = Cost{34}}, 95));
 }
 
 TEST(Alert, ABalanceIsMeasuredAgainstItsLatestGrant) {
