@@ -165,6 +165,38 @@ test('a wrong block fails, and says why', async (t) => {
   assert.equal((await request(penstock.url('/'))).status, 200, 'a trusted proxy is never blocked');
 });
 
+test('unblock gives a banned client its whole allowance, and leaves the others as they are', async (t) => {
+  const stuffing = { rate: '2/day', key: 'ip', ban: '1h' };
+  for (const [limit, address, target, store] of [
+    [stuffing, '203.0.113.7', '203.0.113.7', patient(await startRedis(t))],
+    [{ ...stuffing, key: 'caller' }, '2001:db8::1', '2001:db8::1'],
+    [{ ...stuffing, ip_prefix: { v4: 24 } }, '203.0.113.7', '203.0.113.0/24'],
+  ]) {
+    const penstock = await startPenstock(t, await loginConfig(t, { limits: { stuffing: limit }, store }));
+    await repeat(2, () => from(penstock, '198.51.100.1', '/login'));
+    await earnBan(penstock, address);
+    assert.match((await command(penstock, 'unblock', target)).stdout, /under stuffing is full again/);
+    assert.deepEqual(tally(await earnBan(penstock, address)), { 401: 2, 429: 1 });
+    await command(penstock, 'unblock', '198.51.100.1');
+    assert.equal(await statusFrom(penstock, '198.51.100.1', '/login'), 429, 'it was not banned');
+  }
+});
+
+test("unblock refills a tenant's requests, but never its dollars", async (t) => {
+  for (const [limit, refilled, status] of [
+    [{ rate: '1/day' }, true, 200],
+    [{ algorithm: 'fixed_window', rate: '0.105/month', unit: 'usd' }, false, 429],
+  ]) {
+    const { penstock } = await startManaged(t, {
+      limits: { own: { ...limit, ban: '1h' } },
+      plans: { free: ['own'], pro: ['own'] },
+    });
+    await repeat(2, () => chat(penstock, 'acme-key'));
+    const { lifted } = (await callAdmin(penstock, 'DELETE /v1/blocks?target=tenant:acme')).json();
+    assert.deepEqual([lifted[0].refilled, (await chat(penstock, 'acme-key')).status], [refilled, status]);
+  }
+});
+
 test("a banned tenant's SDK is told not to retry, in its provider's words", async (t) => {
   const { penstock } = await startManaged(t, {
     limits: { rpm: { rate: '1/min', ban: '1h' } },

@@ -149,7 +149,7 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   if (request.is("GET", "/v1/holds")) return list_holds(services_.ledger, respond);
   if (request.is("DELETE", "/v1/holds/*")) return release_hold(services_.ledger, request.path[2], respond);
   if (request.is("POST", "/v1/reload")) return respond(with_change(reload(), {"reload", "config"}));
-  if (serve_blocks(services_.bans, policy, request, now, respond)) return;
+  if (serve_blocks(services_.bans, policy, request, now, respond, allowances_)) return;
   if (!serve_tenants(services_.registry, request, now, respond)) {
     throw ApiError{404, "The admin API has no such call; check the method and the path."};
   }

@@ -108,11 +108,14 @@ void add_block(bans::Records& records, const policy::Policy& policy, const bans:
 }
 
 void lift_block(bans::Records& records, const policy::Policy& policy, const bans::Target& target,
-                core::Micros now, const Respond& respond) {
+                core::Micros now, bool is_refilled, const Respond& respond) {
   json::array lifted;
   for (const bans::Kind kind : block_kinds) {
     const std::optional<bans::Entry> entry = records.list().table(kind).get(target);
-    if (entry && entry->until > now) lifted.push_back(json_block(kind, *entry));
+    if (!entry || entry->until <= now) continue;
+    json::object shown = json_block(kind, *entry);
+    if (kind == bans::Kind::ban) shown["refilled"] = is_refilled;
+    lifted.push_back(std::move(shown));
   }
   if (lifted.empty()) require_known_tenant(policy, target);
   records.lift(target, when_block_is_stored(respond, [&records, target, now, lifted] {
@@ -128,10 +131,40 @@ void lift_block(bans::Records& records, const policy::Policy& policy, const bans
                }));
 }
 
+/// The target's allowance under the limit that has it banned. None for dollars or a balance, since lifting a
+/// ban must not give away money.
+policy::Allowances allowance_behind_ban(bans::List& list, const std::shared_ptr<const policy::Policy>& policy,
+                                        const bans::Target& target, core::Micros now) {
+  const std::optional<bans::Entry> ban = list.table(bans::Kind::ban).get(target);
+  const policy::Limit* limit = ban && ban->until > now ? policy->find_limit(ban->reason) : nullptr;
+  if (limit == nullptr || limit->ban.empty() || limit->unit == engine::Unit::usd ||
+      limit->rule.algorithm == core::Algorithm::balance)
+    return {};
+  policy::Subject subject{.tenant = target.tenant, .limit = limit->name};
+  if (!target.is_tenant()) subject.address = target.network.network;
+  return policy::allowances_of(*policy, subject);
+}
+
+/// Refills first. In the other order, a request that came in between would earn a new ban.
+void refill_and_lift(bans::Records& records, const std::shared_ptr<const policy::Policy>& policy,
+                     AllowanceReader* reader, const bans::Target& target, core::Micros now,
+                     const Respond& respond) {
+  policy::Allowances spent = allowance_behind_ban(records.list(), policy, target, now);
+  if (reader == nullptr || spent.known.empty())
+    return lift_block(records, *policy, target, now, false, respond);
+  reader->reset(policy, std::move(spent), [&records, policy, target, now, respond](const Readings& after) {
+    respond_on_error(respond, [&] {
+      if (after.store_failed) throw ApiError{503, "The store is unavailable."};
+      lift_block(records, *policy, target, now, true, respond);
+    });
+  });
+}
+
 }  // namespace
 
 bool serve_blocks(bans::Records& records, const std::shared_ptr<const policy::Policy>& policy,
-                  const ApiRequest& request, core::Instant now, const Respond& respond) {
+                  const ApiRequest& request, core::Instant now, const Respond& respond,
+                  const std::weak_ptr<AllowanceReader>& reader) {
   if (request.is("POST", "/v1/blocks")) {
     request.allow_parameters({});
     add_block(records, *policy, read_block(request.body, now.wall), respond);
@@ -145,12 +178,13 @@ bool serve_blocks(bans::Records& records, const std::shared_ptr<const policy::Po
   if (const auto written = request.parameter("target")) target = bans::Target::parse(*written);
   if (lifts && !target) throw std::invalid_argument{"Name what to unblock, as in ?target=203.0.113.7"};
   // While the store is away, the list still shows what this node enforces.
-  records.refresh([&records, policy, lifts, target, now, respond](const ledger::Result<bool>& /*result*/) {
-    respond_on_error(respond, [&] {
-      if (lifts) return lift_block(records, *policy, *target, now.wall, respond);
-      respond(list_blocks(records.list(), target, now.wall));
-    });
-  });
+  records.refresh(
+      [&records, policy, reader, lifts, target, now, respond](const ledger::Result<bool>& /*result*/) {
+        respond_on_error(respond, [&] {
+          if (lifts) return refill_and_lift(records, policy, reader.lock().get(), *target, now.wall, respond);
+          respond(list_blocks(records.list(), target, now.wall));
+        });
+      });
   return true;
 }
 

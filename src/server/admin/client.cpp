@@ -203,7 +203,10 @@ std::string Client::unblock(const std::string& target) const {
   for (const json::value& each : response.at("lifted").as_array()) {
     const json::object& lifted = each.as_object();
     report += fmt::format("The {} of {} is lifted.\n", cell_of(lifted, "kind"), cell_of(lifted, "target"));
-    if (lifted.contains("limit")) {
+    if (const json::value* refilled = lifted.if_contains("refilled");
+        refilled != nullptr && refilled->as_bool()) {
+      report += fmt::format("Its allowance under {} is full again.\n", cell_of(lifted, "limit"));
+    } else if (lifted.contains("limit")) {
       report +=
           fmt::format("If it asks while the limit {} is still used up, it is banned again; see keys reset.\n",
                       cell_of(lifted, "limit"));

@@ -208,7 +208,8 @@ export function unblock({ target, kind }) {
     title: `Lift this ${kind}?`,
     body: [
       text(named(target), ' is let in again, and its earlier bans are forgotten.'),
-      kind === 'ban' && text('If its limit is still used up, its next request earns a new ban.'),
+      kind === 'ban' &&
+        text('The limit that banned it is refilled, unless that is a budget in dollars or a balance.'),
     ],
     confirm: 'Unblock',
     danger: true,
