@@ -151,8 +151,12 @@ void read_change(std::string_view json, Read read) {
     // The text came from no file, so an error names only its field, with no file or line.
     std::vector<Problem> problems;
     for (const Problem& problem : error.problems()) {
-      problems.push_back(
-          {problem.field.empty() ? problem.file : problem.field, 0, {}, problem.cause, problem.remedy});
+      std::string field = problem.field.empty() ? problem.file : problem.field;
+      // Whoever wrote `--limit` has never seen the name that it is sent and stored under.
+      constexpr std::string_view merged = ".merge_limits";
+      if (const std::size_t at = field.find(merged); at != std::string::npos)
+        field.replace(at, merged.size(), ".limits");
+      problems.push_back({std::move(field), 0, {}, problem.cause, problem.remedy});
     }
     throw Error{std::move(problems)};
   }
