@@ -44,6 +44,43 @@ test('init overwrites no file, follows no link, and writes nothing for an unknow
   assert.deepEqual(fs.readdirSync(cwd), ['penstock.yaml']);
 });
 
+test('init agents makes an admin token of its own, without which no budget can be raised', async (t) => {
+  const { upstreams, env } = await startProviders(t);
+  const { penstock, key, cwd, printed } = await followSteps(t, 'agents', { upstreams, env });
+  const tokenIn = (folder) =>
+    fs.readFileSync(path.join(folder, 'penstock.yaml'), 'utf8').match(/^ +token: (admin_\w{48})$/m)[1];
+  const raise = async (headers) => {
+    const json = { limits: [{ monthly: { rate: '5000/month' } }] };
+    return (await request(penstock.url('/v1/tenants/alice', 'admin'), { method: 'PATCH', json, headers }))
+      .status;
+  };
+  assert.equal(await raise({}), 401);
+  assert.equal(await raise({ authorization: `Bearer ${key}` }), 401);
+  assert.equal(await raise({ authorization: `Bearer ${tokenIn(cwd)}` }), 200);
+  assert.ok(!printed.includes(tokenIn(cwd)));
+  await outputOf(['usage'], cwd);
+
+  const other = temporaryDirectory(t);
+  await outputOf(['init', 'agents'], other);
+  assert.notEqual(tokenIn(other), tokenIn(cwd));
+  assert.equal(fs.statSync(path.join(other, 'penstock.yaml')).mode & 0o077, 0);
+});
+
+test('an error in --limit names the limit as the config does', async (t) => {
+  const cwd = temporaryDirectory(t);
+  await outputOf(['init', 'api'], cwd);
+  const file = path.join(cwd, 'penstock.yaml');
+  fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replaceAll(/:(8080|9090)/g, ':0'));
+  for (const size of ['cals=5/min', 'calls=5/fortnight', 'calls=many']) {
+    const { code, stderr } = await runPenstock(['keys', 'set', 'acme', '--plan', 'free', '--limit', size], {
+      cwd,
+    });
+    assert.notEqual(code, 0);
+    assert.match(stderr, /acme\.limits/);
+    assert.doesNotMatch(stderr, /merge_limits/);
+  }
+});
+
 test("the steps of init llm serve each provider's SDK, and book exact prices", async (t) => {
   const { providers, ...surroundings } = await startProviders(t);
   const { penstock, key: apiKey, cwd } = await followSteps(t, 'llm', surroundings);

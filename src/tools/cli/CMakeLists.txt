@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 penstock_program(penstock SOURCES ${sources} USES
   CLI11::CLI11
   fmt::fmt
+  OpenSSL::Crypto
   penstock::admin
   penstock::responses
   penstock::batch

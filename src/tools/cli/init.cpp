@@ -1,10 +1,15 @@
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/rand.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
+#include <stdexcept>
+#include <string>
 #include <system_error>
 
 #include "embedded/agents_template.hpp"
@@ -41,7 +46,8 @@ Gemini CLI:
 and in ~/.gemini/settings.json:
   {"security": {"auth": {"selectedType": "gemini-api-key"}}}
 
-`penstock usage` and http://127.0.0.1:9090 show what each has spent.
+`penstock usage` and http://127.0.0.1:9090 show what each has spent. That page asks for the admin
+token, which is in penstock.yaml. Only you can read that file; keep it from agents.
 )";
 
 constexpr std::string_view llm_steps =
@@ -82,16 +88,23 @@ constexpr std::array<Starter, 3> starters{{
     {"api", embedded::api_template, api_steps},
 }};
 
+/// Where a template wants an admin token.
+constexpr std::string_view token_mark = "@NEW_TOKEN@";
+
+std::string new_admin_token() {
+  std::array<unsigned char, 24> random{};
+  if (RAND_bytes(random.data(), random.size()) != 1) throw std::runtime_error{"there are no random bytes"};
+  return fmt::format("admin_{:02x}", fmt::join(random, ""));
+}
+
 /// Fails if anything has that name, even a link that leads nowhere. It leaves no partly written file.
-void write_new_file(const char* name, std::string_view text) {
-  const auto close = [](std::FILE* file) { static_cast<void>(std::fclose(file)); };
-  const std::unique_ptr<std::FILE, decltype(close)> file{std::fopen(name, "wx"), close};
-  if (file && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() &&
-      std::fflush(file.get()) == 0) {
-    return;
-  }
-  const int cause = errno;
-  if (file) static_cast<void>(std::remove(name));
+void write_new_file(const char* name, std::string_view text, mode_t mode) {
+  const int file = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  const ssize_t written = file < 0 ? -1 : ::write(file, text.data(), text.size());
+  const int cause = written < 0 ? errno : ENOSPC;  // A short write sets no errno.
+  if (file >= 0) ::close(file);
+  if (written == std::ssize(text)) return;
+  if (file >= 0) static_cast<void>(std::remove(name));
   if (cause == EEXIST) {
     throw std::runtime_error{fmt::format("{} already exists; move it, or run this in another folder", name)};
   }
@@ -101,7 +114,11 @@ void write_new_file(const char* name, std::string_view text) {
 Exit write_starter(const Arguments& arguments) {
   const auto* starter = std::ranges::find(starters, arguments.at("KIND"), &Starter::kind);
   if (starter == starters.end()) throw std::invalid_argument{"KIND must be agents, llm or api"};
-  write_new_file("penstock.yaml", starter->config);
+  std::string config{starter->config};
+  const std::size_t token_at = config.find(token_mark);
+  const bool has_token = token_at != std::string::npos;
+  if (has_token) config.replace(token_at, token_mark.size(), new_admin_token());
+  write_new_file("penstock.yaml", config, has_token ? 0600 : 0666);
   fmt::print("Wrote penstock.yaml.\n\n{}", starter->next_steps);
   return Exit::done;
 }
