@@ -98,18 +98,26 @@ test('settled spending alerts once at each threshold, and again under a larger b
   assert.equal(receiver.requests.length, 3);
 });
 
-for (const hold of ['auto', 'ceiling']) {
+// A prompt of this many bytes needs more than a third of the budget, and one ten times as long more than all of it.
+for (const [hold, bytes] of [
+  ['auto', 48_000],
+  ['ceiling', 12_000],
+]) {
   test(`under hold: ${hold}, the first call refused because of spending alerts, however much is left`, async (t) => {
     const limit = { ...budget, rate: '0.3/month', hold, alerts: ['80%', '100%'] };
     const { receiver, penstock } = await setUp(t, limit);
-    await chat(penstock, 'globex-key');
-    if (hold === 'ceiling')
-      assert.notEqual(
-        (await chat(penstock, 'globex-key', { output: 4000 })).status,
-        200,
-        'it could never fit',
-      );
-    assert.deepEqual(tally(await repeat(3, () => chat(penstock, 'acme-key'))), { 200: 2, 429: 1 });
+    const spendAndAsk = async (key, length) => {
+      await repeat(2, () => chat(penstock, key));
+      const json = {
+        model: 'test-model',
+        max_tokens: 10,
+        messages: [{ role: 'user', content: 'word '.repeat(length / 5) }],
+      };
+      const headers = { authorization: `Bearer ${key}` };
+      return (await request(penstock.url('/v1/chat/completions'), { headers, json })).status;
+    };
+    assert.notEqual(await spendAndAsk('globex-key', bytes * 10), 200);
+    assert.equal(await spendAndAsk('acme-key', bytes), 429);
     const [{ threshold, text }] = await eventsAt(receiver, 1);
     assert.deepEqual(
       [threshold, text],
