@@ -20,7 +20,7 @@ namespace asio = boost::asio;
 /// the coroutine on its own executor, which keeps running meanwhile.
 template <class Result, class Start>
 asio::awaitable<Result> await_callback(Start start) {
-  const auto initiate = [](auto handler, Start begin) {
+  const auto initiate = [](auto handler, const Start& begin) {
     // Asio's handlers can only be moved, and a std::function must be able to be copied.
     auto waiting = std::make_shared<decltype(handler)>(std::move(handler));
     begin([waiting, work = asio::make_work_guard(*waiting)](const std::exception_ptr& error,

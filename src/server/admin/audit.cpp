@@ -133,9 +133,9 @@ void AuditList::find_last(bool in_every_slot) {
 
 bool AuditList::was_deleted(const std::string& resource) {
   const std::string deletion = resource + " DELETE ";
-  for (auto each = unstored_.rbegin(); each != unstored_.rend(); ++each) {
-    if (each->text.starts_with(resource)) return each->text.starts_with(deletion);
-  }
+  const auto latest = std::find_if(unstored_.rbegin(), unstored_.rend(),
+                                   [&](const auto& each) { return each.text.starts_with(resource); });
+  if (latest != unstored_.rend()) return latest->text.starts_with(deletion);
   find_last(true);
   for (std::int64_t number = *last_; number > std::max<std::int64_t>(*last_ - capacity_, 0); --number) {
     if (const auto text = text_of(number); text && text->starts_with(resource))

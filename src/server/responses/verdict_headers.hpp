@@ -13,7 +13,7 @@ namespace penstock::responses {
 /// deciding limit first, and on a refusal that can ever pass `Retry-After`. Shadow limits never show.
 /// `X-RateLimit-Reset`, if the options ask for it, is in seconds from now.
 ///
-///     for (const auto [name, value] : responses::Fields{verdict}) response.add(name, value);
+///     for (const auto [name, value] : VerdictHeaders{verdict}) response.add(name, value);
 class VerdictHeaders {
  public:
   struct Header {

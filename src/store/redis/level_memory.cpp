@@ -31,6 +31,14 @@ bool lowering_matters(const core::Rule& rule, Micros lowered_at, Micros wall) {
          wall - lowered_at < std::max<Micros>(cost_lifetime(rule), std::chrono::days{1});
 }
 
+/// A rule that was read from the store has no calendar, and may be an old one. It replaces no config's rule.
+void follow_rule(KeyOperation& known, const KeyOperation& seen) {
+  if (seen.edges == WindowEdges{} || (known.edges != WindowEdges{} && seen.edges > known.edges)) {
+    known.rule = seen.rule;
+    known.edges = seen.edges;
+  }
+}
+
 }  // namespace
 
 void LevelMemory::note(const KeyOperation& key, const engine::Outcome& outcome, Micros seen_at,
@@ -54,11 +62,7 @@ void LevelMemory::note(const KeyOperation& key, const engine::Outcome& outcome, 
   // Each loop has its own connection, so a reply from before a reset can be read after the reset's.
   if (seen_at < entry.lowered_at && now - entry.lowering_noted_at < longest_overtaking && !was_lowered)
     return;
-  // A rule that was read from the store has no calendar, and may be an old one. It replaces no config's rule.
-  if (key.edges == WindowEdges{} || (entry.key.edges != WindowEdges{} && key.edges > entry.key.edges)) {
-    entry.key.rule = key.rule;
-    entry.key.edges = key.edges;
-  }
+  follow_rule(entry.key, key);
   if (trusts_latest(entry)) entry.trusted = entry.latest;
   if (was_lowered) entry.lowered_after_loss = loss_.count;
   entry.is_backdated = now < mended_by_ && entry.lowered_after_loss != loss_.count;

@@ -25,7 +25,7 @@ const std::string chunked = "Transfer-Encoding: chunked\r\n";
 
 /// A server with one raw caller.
 struct Connected {
-  explicit Connected(const std::string& bytes, ServerOptions options = {}) : served{options} {
+  explicit Connected(const std::string& bytes, const ServerOptions& options = {}) : served{options} {
     caller.stream.write(bytes);
   }
 

@@ -52,7 +52,7 @@ struct Held final : ExchangeObserver {
 /// A server that holds `/hold`, echoes bodies of up to 100 bytes on `/echo`, and else answers with the
 /// target.
 struct Served final : Handler {
-  explicit Served(ServerOptions options = {}) { server.emplace(loop, port, *this, options); }
+  explicit Served(const ServerOptions& options = {}) { server.emplace(loop, port, *this, options); }
 
   void handle(Exchange& exchange) override {
     ++handled;

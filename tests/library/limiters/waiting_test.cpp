@@ -23,7 +23,8 @@ std::future<Result> result_of(Start start) {
 
 template <class Limiter>
 auto acquire_later(Limiter& limiter, const Deadline& deadline = Deadline::forever(), std::int64_t cost = 1) {
-  return result_of<typename Limiter::Result>([&](auto done) { limiter.acquire_async(done, deadline, cost); });
+  return result_of<typename Limiter::Result>(
+      [&](const auto& done) { limiter.acquire_async(done, deadline, cost); });
 }
 
 /// Returns once the calls made so far have had their first try, since callbacks run in order.
@@ -100,7 +101,7 @@ TEST(Callbacks, ComeInArrivalOrderAsTheClockAllows) {
   calls.reserve(4);
   for (int call = 0; call < 4; ++call)
     calls.push_back(
-        result_of<Decision>([&](auto done) { buckets.acquire_async(std::string(40, 'k'), done); }));
+        result_of<Decision>([&](const auto& done) { buckets.acquire_async(std::string(40, 'k'), done); }));
   for (std::size_t call = 0; call < calls.size(); ++call) {
     EXPECT_TRUE(calls[call].get());
     let_calls_begin();
@@ -124,7 +125,7 @@ TEST(Callbacks, AHoldSettlesOnAnotherThreadAfterItsLimiterIsGone) {
       std::make_unique<Limiter>(Limiter::Options{.limits = {{.name = "tokens", .rate = "100/day"}}});
   const auto hold = [&](std::int64_t cost) {
     return result_of<Permit>(
-        [&](auto done) { limiter->hold_async("key", done, {{"tokens", cost}}, Deadline::forever()); });
+        [&](const auto& done) { limiter->hold_async("key", done, {{"tokens", cost}}, Deadline::forever()); });
   };
   Permit first = hold(90).get();
   auto second = hold(50);
@@ -270,7 +271,7 @@ TEST(Resetting, ForgetsOneKeyAndWakesItsWaiter) {
   Keyed<SlidingLog> logins{{.rate = "1/min", .clock = &clock}};
   EXPECT_TRUE(logins.try_acquire("ann"));
   EXPECT_TRUE(logins.try_acquire("bob"));
-  auto waiting = result_of<Decision>([&](auto done) { logins.acquire_async("ann", done); });
+  auto waiting = result_of<Decision>([&](const auto& done) { logins.acquire_async("ann", done); });
   let_calls_begin();
   EXPECT_TRUE(logins.reset("ann"));
   EXPECT_TRUE(waiting.get());

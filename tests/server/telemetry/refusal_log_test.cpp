@@ -32,7 +32,7 @@ class Refusing : public testing::Test {
             now);
   }
 
-  std::vector<Refusal> find(RefusalQuery query = {}) const {
+  std::vector<Refusal> find(const RefusalQuery& query = {}) const {
     Refusals found = log.find(query, now);
     found.merge(query.most);
     return found.rows;
