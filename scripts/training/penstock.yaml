@@ -12,10 +12,13 @@ limits:
   rpm:     {rate: 1000000/min}
   tpm:     {rate: 100000k/min, unit: tokens}
   budget:  {algorithm: fixed_window, rate: 1000/month, unit: usd}
+  team:    {algorithm: fixed_window, rate: 1000/month, unit: usd, key: team}
 plans:
-  paid: [rpm, tpm, budget]
+  paid: [rpm, tpm, budget, team]
+teams: {search: {}}
+usage: {tags: {project: "header:X-Project", user: user}}
 tenants:
-  acme: {plan: paid, keys: [training-key-acme]}
+  acme: {plan: paid, team: search, keys: [training-key-acme]}
 upstreams:
   api: {url: "${API}"}
   llm: {url: "${LLM}", api: openai, api_key: stand-in-provider-key}

@@ -1,5 +1,6 @@
 // The library as a program meets it: what the compiler says, and the Asio example.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
 import { binary, root, runProgram } from './support/index.mjs';
@@ -33,7 +34,11 @@ test('the compiler warns of a permit that guards nothing, and of no other use', 
   }
 });
 
-test('two copies of the Asio example share their slots and their rate', async (t) => {
+// The examples are built with the unit tests, so this runs under the sanitizers.
+const example = path.join(path.dirname(binary), 'asio_example');
+test('two copies of the Asio example share their slots and their rate', {
+  skip: !fs.existsSync(example),
+}, async (t) => {
   const redis = await startRedis(t);
   const arrivals = [];
   const provider = await startProvider(t, {
@@ -42,7 +47,6 @@ test('two copies of the Asio example share their slots and their rate', async (t
       return { input: 10, output: 2 };
     },
   });
-  const example = path.join(path.dirname(binary), 'asio_example');
   const run = (...args) => runProgram(example, args, { env: { OPENAI_API_KEY: providerKey } });
   for (const { code, stdout, stderr } of await Promise.all([1, 2].map(() => run(provider.url, redis.url)))) {
     assert.equal(code, 0, stderr);

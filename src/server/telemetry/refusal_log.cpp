@@ -85,7 +85,8 @@ void RefusalLog::add(const engine::Charge& charge, core::Micros wall) {
   const std::uint64_t key_hash = hash_of_text(charge.key);
   const auto counted = keys_.count(mix_hashes(static_cast<std::uint64_t>(charge.limit->id), key_hash), wall);
   if (counted.row == nullptr) return;
-  counted.row->shadow = charge.limit->shadow;  // A reload may change it.
+  // A reload may change it. A flood's row follows in its next period.
+  if (counted.in_period <= max_requests_in_period) counted.row->shadow = charge.limit->shadow;
   if (counted.is_new) set_limit(*counted.row, charge, key_hash);
 }
 

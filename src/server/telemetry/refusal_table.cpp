@@ -1,7 +1,9 @@
 #include "server/telemetry/refusal_table.hpp"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
+#include <utility>
 
 namespace penstock::telemetry {
 namespace {
@@ -28,56 +30,75 @@ std::int64_t RefusalTable::Slot::recent(core::Micros wall) const {
   return now.in_period + (((now.in_last_period * still_counted) + length - 1) / length);
 }
 
+int RefusalTable::weight_of_miss(std::uint64_t hash, std::int64_t in_period) {
+  if (std::exchange(miss_period_, in_period) != in_period) misses_ = 0;
+  if (++misses_ <= misses_before_sampling) return 1;
+  // Mixed, so that keys which come in a fixed order all get their chance.
+  return ((hash + misses_) * 0x9e3779b97f4a7c15 >> 40) % miss_sample == 0 ? miss_sample : 0;
+}
+
+std::size_t RefusalTable::weakest(std::size_t first, std::int64_t in_period) {
+  const std::span<Slot> set = std::span{slots_}.subspan(first, ways);
+  for (Slot& slot : set) slot.advance(in_period);
+  const auto rank = [](const Slot& slot) {
+    return std::pair{slot.weight, slot.weight == 0 ? slot.last : core::Micros{}};
+  };
+  return first + static_cast<std::size_t>(std::ranges::min_element(set, {}, rank) - set.begin());
+}
+
 RefusalTable::Counted RefusalTable::count(std::uint64_t hash, core::Micros wall) {
   if (slots_.empty()) {
+    hashes_.resize(slots);
     slots_.resize(slots);
     rows_.resize(slots);
   }
+  const std::int64_t this_period = wall / period;
   const std::size_t first = hash % (slots / ways) * ways;
-  // A flood finds its own slot, and so need not age the others or read their rows.
   std::size_t chosen = first;
-  while (chosen < first + ways && slots_[chosen].hash != hash) ++chosen;
+  while (chosen < first + ways && hashes_[chosen] != hash) ++chosen;
   const bool has_slot = chosen < first + ways;
-  if (!has_slot) chosen = first;
-  slots_[chosen].advance(wall / period);
-  for (std::size_t i = first + 1; !has_slot && i < first + ways; ++i) {
-    slots_[i].advance(wall / period);
-    const bool is_free_for_longer =
-        slots_[i].weight == 0 && slots_[chosen].weight == 0 && rows_[i].last < rows_[chosen].last;
-    if (slots_[i].weight < slots_[chosen].weight || is_free_for_longer) chosen = i;
+  if (!has_slot) {
+    const int weight = weight_of_miss(hash, this_period);
+    if (weight == 0) return {};
+    chosen = weakest(first, this_period);
+    if (slots_[chosen].weight >= weight) {
+      slots_[chosen].weight -= weight;
+      return {};
+    }
   }
   Slot& slot = slots_[chosen];
-  if (slot.hash != hash && slot.weight > 0) {
-    --slot.weight;
-    return {};
-  }
-  Refusal& row = rows_[chosen];
-  const bool is_new = slot.hash != hash || row.count == 0 || wall - row.last > memory;
+  const bool is_new = !has_slot || slot.count == 0 || wall - slot.last > memory;
   if (is_new) {
-    slot = {.hash = hash, .period = wall / period};
-    row.count = 0;
-    row.first = wall;
+    hashes_[chosen] = hash;
+    slot = {.period = this_period};
+    rows_[chosen].first = wall;
   }
+  slot.advance(this_period);
   slot.weight = std::min(slot.weight + 1, 1 << weight_bits);
-  ++row.count;
-  row.last = wall;
-  return {&row, is_new, ++slot.in_period};
+  ++slot.count;
+  slot.last = wall;
+  return {&rows_[chosen], is_new, ++slot.in_period};
 }
 
 Refusals RefusalTable::find(const std::function<bool(const Refusal&)>& is_wanted, std::size_t most,
                             core::Micros wall) const {
   std::vector<std::tuple<std::int64_t, core::Micros, std::size_t>> ranked;
   for (std::size_t i = 0; i < rows_.size(); ++i) {
-    const Refusal& row = rows_[i];
-    if (row.count > 0 && wall - row.last <= memory && is_wanted(row))
-      ranked.emplace_back(slots_[i].recent(wall), row.last, i);
+    const Slot& slot = slots_[i];
+    if (slot.count > 0 && wall - slot.last <= memory && is_wanted(rows_[i]))
+      ranked.emplace_back(slot.recent(wall), slot.last, i);
   }
   Refusals found{.total = ranked.size()};
   if (ranked.size() > most) {
     std::ranges::nth_element(ranked, ranked.begin() + static_cast<std::ptrdiff_t>(most), std::greater{});
     ranked.resize(most);
   }
-  for (const auto& [recent, last, place] : ranked) found.rows.emplace_back(rows_[place]).recent = recent;
+  for (const auto& [recent, last, place] : ranked) {
+    Refusal& row = found.rows.emplace_back(rows_[place]);
+    row.count = slots_[place].count;
+    row.last = last;
+    row.recent = recent;
+  }
   return found;
 }
 

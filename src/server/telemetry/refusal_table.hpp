@@ -13,6 +13,9 @@ namespace penstock::telemetry {
 /// others fill them, each refusal lowers the smallest weight there by one, and at zero that slot is free. So
 /// what is refused often gets a slot and keeps it, even in a flood of one-off keys. Weights fade, so a new
 /// flood displaces an old one.
+///
+/// Replacing a row is the dear part. So once a period has seen `misses_before_sampling` refusals that had no
+/// slot, only one in `miss_sample` of the rest competes for one, with the weight of them all.
 class RefusalTable {
  public:
   static constexpr std::size_t slots = 2048;
@@ -34,20 +37,31 @@ class RefusalTable {
 
  private:
   static constexpr std::size_t ways = 4;
+  static constexpr std::size_t misses_before_sampling = 4 * slots;
+  static constexpr int miss_sample = 16;
 
   struct Slot {
     void advance(std::int64_t to_period);
     std::int64_t recent(core::Micros wall) const;
 
-    std::uint64_t hash = 0;
+    std::int64_t count = 0;  ///< This and `last` are the row's, kept here so that a count need not touch it.
+    core::Micros last{};
     std::int64_t period = 0;
     std::int32_t weight = 0;
     std::int32_t in_period = 0;
     std::int32_t in_last_period = 0;
   };
 
+  /// The weight with which a refusal that has no slot competes for one. Zero if it does not.
+  int weight_of_miss(std::uint64_t hash, std::int64_t in_period);
+  /// The slot of the set at `first` that has the least weight, or has been free for longest.
+  std::size_t weakest(std::size_t first, std::int64_t in_period);
+
+  std::vector<std::uint64_t> hashes_;
   std::vector<Slot> slots_;
   std::vector<Refusal> rows_;
+  std::int64_t miss_period_ = 0;
+  std::uint64_t misses_ = 0;
 };
 
 }  // namespace penstock::telemetry
