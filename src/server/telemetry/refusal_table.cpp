@@ -30,11 +30,11 @@ std::int64_t RefusalTable::Slot::recent(core::Micros wall) const {
   return now.in_period + (((now.in_last_period * still_counted) + length - 1) / length);
 }
 
-int RefusalTable::weight_of_miss(std::uint64_t hash, std::int64_t in_period) {
+int RefusalTable::weight_of_miss(std::int64_t in_period) {
   if (std::exchange(miss_period_, in_period) != in_period) misses_ = 0;
   if (++misses_ <= misses_before_sampling) return 1;
-  // Mixed, so that keys which come in a fixed order all get their chance.
-  return ((hash + misses_) * 0x9e3779b97f4a7c15 >> 40) % miss_sample == 0 ? miss_sample : 0;
+  // At random, so that keys which come in a fixed order all get their chance.
+  return random_() % miss_sample == 0 ? miss_sample : 0;
 }
 
 std::size_t RefusalTable::weakest(std::size_t first, std::int64_t in_period) {
@@ -58,7 +58,7 @@ RefusalTable::Counted RefusalTable::count(std::uint64_t hash, core::Micros wall)
   while (chosen < first + ways && hashes_[chosen] != hash) ++chosen;
   const bool has_slot = chosen < first + ways;
   if (!has_slot) {
-    const int weight = weight_of_miss(hash, this_period);
+    const int weight = weight_of_miss(this_period);
     if (weight == 0) return {};
     chosen = weakest(first, this_period);
     if (slots_[chosen].weight >= weight) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <random>
 #include <vector>
 
 #include "server/telemetry/refusal.hpp"
@@ -53,7 +54,7 @@ class RefusalTable {
   };
 
   /// The weight with which a refusal that has no slot competes for one. Zero if it does not.
-  int weight_of_miss(std::uint64_t hash, std::int64_t in_period);
+  int weight_of_miss(std::int64_t in_period);
   /// The slot of the set at `first` that has the least weight, or has been free for longest.
   std::size_t weakest(std::size_t first, std::int64_t in_period);
 
@@ -62,6 +63,7 @@ class RefusalTable {
   std::vector<Refusal> rows_;
   std::int64_t miss_period_ = 0;
   std::uint64_t misses_ = 0;
+  std::minstd_rand random_;
 };
 
 }  // namespace penstock::telemetry
