@@ -131,6 +131,11 @@ test('a GET that makes a server drop its connection is tried on only one more', 
 
 test('a rolling restart under load loses no request and repeats no POST', async (t) => {
   const seen = [];
+  const stop = (server) =>
+    new Promise((resolve) => {
+      server.close(resolve);
+      server.closeAllConnections();
+    });
   // Each server fails its health checks before it stops. Without that, closing a socket can reset a POST that the
   // server has not read, which no proxy can tell from one that it has run.
   const start = async (port) => {
@@ -142,7 +147,7 @@ test('a rolling restart under load loses no request and repeats no POST', async 
     });
     server.served = 0;
     await new Promise((resolve) => server.listen(port, '127.0.0.1', resolve));
-    cleanUp(t, () => server.close().closeAllConnections());
+    cleanUp(t, () => stop(server));
     return server;
   };
   const servers = await three(() => start(0));
@@ -171,7 +176,7 @@ test('a rolling restart under load loses no request and repeats no POST', async 
         const { healthy, in_flight } = (await poolStatus(gateway)).servers[i];
         return !healthy && in_flight === 0;
       });
-      await new Promise((resolve) => servers[i].close(resolve).closeAllConnections());
+      await stop(servers[i]);
       servers[i] = await start(port);
       await until(() => servers[i].served > 0);
     }
