@@ -88,7 +88,10 @@ async function run(scope, refill, contender) {
     response.end(JSON.stringify(status === 200 ? answer : { error: { code: 'rate_limit_exceeded' } }));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  cleanUp(scope, () => server.close().closeAllConnections());
+  cleanUp(scope, () => {
+    server.close();
+    server.closeAllConnections();
+  });
   const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
   const failed = await contender(`http://127.0.0.1:${port}/v1`, callBodies());
   return { unused: 100 * (1 - limits.used()), refused: (100 * limits.refused) / limits.calls, failed };

@@ -41,7 +41,10 @@ export async function startStreamer(scope) {
   await new Promise((resolve) =>
     server.listen({ port: 0, host: '127.0.0.1', backlog: 8192 }, () => resolve(null)),
   );
-  cleanUp(scope, () => server.close().closeAllConnections());
+  cleanUp(scope, () => {
+    server.close();
+    server.closeAllConnections();
+  });
   const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
 
   /**

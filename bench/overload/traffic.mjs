@@ -48,7 +48,8 @@ export async function startService(scope, day) {
   await once(server.listen({ host: '127.0.0.1', port: 0, backlog: 4096 }), 'listening');
   scope.after(() => {
     backlog.length = 0;
-    server.close().closeAllConnections();
+    server.close();
+    server.closeAllConnections();
   });
   const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
   return {

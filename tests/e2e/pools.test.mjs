@@ -199,7 +199,10 @@ async function startWithName(t, upstream, addresses) {
   for (const last of ['2', '3']) {
     const server = http.createServer((_, response) => response.end(last));
     await new Promise((resolve) => server.listen(port, `127.0.0.${last}`, resolve));
-    cleanUp(t, () => server.close().closeAllConnections());
+    cleanUp(t, () => {
+      server.close();
+      server.closeAllConnections();
+    });
   }
   const config = JSON.stringify(poolConfig({ url: `http://app.test:${port}`, ...upstream }));
   const directory = temporaryDirectory(t, { 'penstock.yaml': config });
