@@ -58,7 +58,10 @@ test('a standing queue sheds with 503, free of charge and without showing the ca
     assert.doesNotMatch(shed.json().detail, /\d/);
   }
   const { shed, servers } = await poolStatus(gateway);
-  assert.deepEqual([shed, servers], [4, [{ server: upstream.url, healthy: true, in_flight: 1, limit: 1 }]]);
+  assert.deepEqual(
+    [shed, servers],
+    [4, [{ server: upstream.url, healthy: true, in_flight: 1, limit: 1, latency_ms: null }]],
+  );
   upstream.held[0].end();
   await first;
   const next = request(gateway.url('/'));
