@@ -12,14 +12,17 @@ namespace penstock::gateway {
 Transaction::Transaction(WorkerState& worker, std::function<void(Transaction&)> on_free)
     : context_(worker, *this), on_free_(std::move(on_free)), relay_(context_, [this] {
         phase_ = Phase::over;
+        if (is_running_) return;  // It ended as it started, and `run` still needs the transaction.
         if (!context_.metering || !context_.metering->await_usage([this] { finish(); })) finish();
       }) {}
 
 template <class First>
 void Transaction::run(First first) {
+  is_running_ = true;
   const bool worked = check::contain("admitting a request", [&] {
     for (Next next = first(); next;) next = perform(*next);
   });
+  is_running_ = false;
   intake_.leave_handler();
   if (!worked) return fail();
   if (phase_ == Phase::over) finish();

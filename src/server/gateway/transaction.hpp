@@ -62,6 +62,7 @@ class Transaction final : http::ExchangeObserver, admission::Admission::Listener
   Context context_;
   std::function<void(Transaction&)> on_free_;
   Phase phase_ = Phase::idle;
+  bool is_running_ = false;
   Router router_{context_};
   BodyIntake intake_{context_};
   Relay relay_;
