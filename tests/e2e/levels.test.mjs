@@ -75,8 +75,15 @@ function allowancesOf(callers) {
   ];
 }
 
-/** Waits until the records of every call that the provider served are in, and returns all records. */
-async function checkBooks(node, provider, callers) {
+/**
+ * Waits until the records of every call that the provider served are in, and returns all records. A killed node
+ * can leave an inexact record of a call that it had refused, which no limit was charged for. `mayBeUncharged`
+ * allows for that.
+ */
+async function checkBooks(node, provider, callers, mayBeUncharged = () => false) {
+  const agrees = (used, some) =>
+    used <= sum(some, recorded) &&
+    used >= sum(some, (record) => (mayBeUncharged(record) ? 0 : recorded(record)));
   const callerOf = (i) => callers[i % callers.length];
   let records;
   let usage;
@@ -87,7 +94,7 @@ async function checkBooks(node, provider, callers) {
       const [global] = (await readAdmin(node, '/v1/allowance?limit=global&key=ann')).limits;
       const numbers = new Set(records.map(numberOf));
       const isWhole = provider.calls.every(({ i }) => numbers.has(i)) && usage.requests === records.length;
-      return isWhole && global.held === '0' && global.used === usage.usd;
+      return isWhole && global.held === '0' && agrees(nanos(global.used), records);
     },
     () => `the books to close: ${provider.calls.length} served, ${records.length} records, $${usage.usd}`,
   );
@@ -110,9 +117,9 @@ async function checkBooks(node, provider, callers) {
   for (const { limit, query, counts } of allowancesOf(callers)) {
     const byProvider = sum(provider.calls, (call) => (counts(callerOf(call.i)) ? billed(call) : 0));
     assert.ok(byProvider <= nanos(ceilings[limit]), `${query} is passed: ${byProvider}`);
-    const byRecords = sum(records, (record) => (counts(callerOf(numberOf(record))) ? recorded(record) : 0));
+    const own = records.filter((record) => counts(callerOf(numberOf(record))));
     const used = async () => nanos((await readAdmin(node, `/v1/allowance?${query}`)).limits[0].used);
-    await until(async () => (await used()) === byRecords, `${query} to equal its records`);
+    await until(async () => agrees(await used(), own), `${query} to equal its records`);
   }
   return records;
 }
@@ -152,8 +159,20 @@ for (const [where, startStore] of [
     released.open();
     await Promise.all(burst);
 
-    const records = await checkBooks(nodes[1], provider, callers);
+    const served = new Set(provider.calls.map(({ i }) => i));
+    const records = await checkBooks(nodes[1], provider, callers, (record) => !served.has(numberOf(record)));
     const inexact = records.filter(({ exact }) => !exact).map((record) => ({ i: numberOf(record) }));
     assert.ok(inexact.length > 0 && inexact.every(isDoomed));
+
+    // Once they are released, the budget has exactly what the exact records have.
+    const exactly = sum(records, (record) => (record.exact ? recorded(record) : 0));
+    await until(async () => {
+      for (const { id } of (await readAdmin(nodes[1], '/v1/holds')).holds)
+        await callAdmin(nodes[1], `DELETE /v1/holds/${id}`);
+      const [global] = (await readAdmin(nodes[1], '/v1/allowance?limit=global&key=ann')).limits;
+      return (
+        nanos(global.used) === exactly && nanos((await readAdmin(nodes[1], '/v1/usage')).usd) === exactly
+      );
+    }, 'the released holds to leave the budget and the usage');
   });
 }
