@@ -11,6 +11,7 @@ import {
   startPenstock,
   startScriptServer,
   temporaryDirectory,
+  within,
   wrk,
 } from './harness/index.mjs';
 
@@ -156,11 +157,16 @@ export default async function (scope) {
     domain: 'bench',
     descriptors: [{ key: 'user', rate_limit: { unit: 'year', requests_per_unit: 1e9 } }],
   };
-  const penstock = await startPenstock(scope, config, { files: { 'bench.yaml': JSON.stringify(domain) } });
+  // Each protocol has its own server, so that sweeping one's million keys is not counted against the other.
+  const serve = (/** @type {Scope} */ inner) =>
+    startPenstock(inner, config, { files: { 'bench.yaml': JSON.stringify(domain) } });
+  const overResp = async (/** @type {Scope} */ inner) => {
+    const { pid, ports } = await serve(inner);
+    return respRows({ pid, port: ports.resp }, await startScriptServer(inner));
+  };
   const only = new RegExp(process.env.BENCH_ONLY ?? '');
-  const resp = { pid: penstock.pid, port: penstock.ports.resp };
   return [
-    ...(only.test('resp') ? await respRows(resp, await startScriptServer(scope)) : []),
-    ...(only.test('http') ? await httpRows(scope, penstock) : []),
+    ...(only.test('resp') ? await within(overResp) : []),
+    ...(only.test('http') ? await httpRows(scope, await serve(scope)) : []),
   ];
 }
