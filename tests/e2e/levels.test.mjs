@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { callAdmin, managedConfig, readAdmin } from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
-import { long, repeat, request, startPenstock, tally, until } from './support/index.mjs';
+import { cleanUp, long, repeat, request, startPenstock, tally, until } from './support/index.mjs';
 import { monthly } from './support/metered.mjs';
 import { chatBody, gate, standIn, startProvider } from './support/provider.mjs';
 import { startCluster, startRedis } from './support/redis.mjs';
@@ -149,12 +149,16 @@ for (const [where, startStore] of [
     const isDoomed = ({ i }) => i % 3 === 0;
     const script = async (call) => call.waits && (await released);
     const { provider, nodes, callers, send } = await setUp(t, startStore, script);
-    // Some of the doomed node's calls are settled, and some are at the provider when it dies.
+    // Or a failure would leave the nodes waiting for these calls until their `drain_timeout`.
+    cleanUp(t, released.open);
+    // Some of the doomed node's calls are settled, and some are at the provider when it dies. One of those goes
+    // ahead of the burst, in which the other nodes may win the whole budget.
     await repeat(12, (i) => send(i, { waits: false }), 12);
-    const burst = Array.from({ length: callCount }, (_, i) =>
-      send(12 + i, { waits: i % 2 === 0 }).catch(() => {}),
-    );
+    const begin = (i) => send(i, { waits: i % 2 === 0 }).catch(() => {});
+    const burst = [begin(12)];
     await until(() => provider.calls.some((call) => isDoomed(call) && call.waits));
+    for (let i = 13; i < 12 + callCount; i++) burst.push(begin(i));
+    await until(() => provider.calls.some(({ i }) => i > 12), 'the burst to reach the provider');
     await nodes[0].kill();
     released.open();
     await Promise.all(burst);
