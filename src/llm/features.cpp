@@ -12,19 +12,17 @@
 #include "base/text/ascii.hpp"
 #include "base/text/pattern.hpp"
 #include "llm/content_size.hpp"
+#include "llm/request_reading.hpp"
 
 namespace penstock::llm {
 namespace {
 
-/// Tokens that a provider adds: a preamble that explains tools, its own tools' definitions, and the prompt
-/// that asks for a summary.
-constexpr std::int64_t tool_preamble_tokens = 600;
-constexpr std::int64_t defined_tool_tokens = 2000;
+/// Tokens that a provider adds: the definitions of a set of its own tools, and the prompt that asks for a
+/// summary.
 constexpr std::int64_t defined_toolset_tokens = 10'000;
 constexpr std::int64_t summary_prompt_tokens = 2000;
 
 constexpr std::size_t max_provider_tools = 64;
-constexpr std::size_t max_tool_word = 256;
 
 /// Tools that the provider defines but the client runs, so that they cost only tokens.
 constexpr std::array<std::string_view, 7> defined_tools{"bash_*", "text_editor_*", "memory_*",   "computer*",
@@ -72,7 +70,7 @@ struct ToolDeclaration {
 void read_word_once(std::optional<std::string>& word, std::string_view key, json::value& value) {
   if (!is(value, json::json_type::string)) return;
   if (word) throw BadRequest{fmt::format("A tool or plugin gives \"{}\" twice.", key)};
-  word = value.get_string().value().substr(0, max_tool_word);
+  word = value.get_string().value().substr(0, max_name_size);
 }
 
 /// The string under `name` in an object.

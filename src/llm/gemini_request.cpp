@@ -9,6 +9,7 @@
 #include "base/text/ascii.hpp"
 #include "llm/content_size.hpp"
 #include "llm/features.hpp"
+#include "llm/request_reading.hpp"
 
 namespace penstock::llm {
 namespace {
@@ -30,36 +31,32 @@ bool is_gemini_field(std::string_view key, std::string_view camel_case) {
 class GeminiRequestReader {
  public:
   Request read(const Target& target, std::string_view body, std::size_t spare) && {
-    if (target.deployment.size() > max_name) throw BadRequest{"The model's name is too long."};
+    if (target.deployment.size() > max_name_size) throw BadRequest{"The model's name is too long."};
     request_.endpoint = target.endpoint;
     request_.model = target.deployment;
     request_.stream = target.streams;
     JsonObject object{body, spare};
     each_field(
         object.fields(), [&](std::string_view key, json::value& value) { read_field(key, value); },
-        "generationConfig");
+        "generationConfig", &request_.field_offsets);
     if (!object.at_end()) throw simdjson::simdjson_error{simdjson::TRAILING_CONTENT};
     finish(std::ssize(body));
     return std::move(request_);
   }
 
  private:
-  static constexpr std::size_t max_name = 256;
   static constexpr std::int64_t max_candidates = 1024;
-  /// What Google adds to a request's own text: its chat template, and the preamble that explains tools.
-  static constexpr std::int64_t framing_tokens = 32;
-  static constexpr std::int64_t tool_framing_tokens = 600;
-  static constexpr std::int64_t computer_use_tokens = 2000;
-  static constexpr std::int64_t likely_media_tokens = 1000;
 
   /// Calls `read(key, value)` for each field that is not null. A second `single` field could undo the first,
   /// so is refused even if it is null.
-  static void each_field(json::object object, auto read, std::string_view single = {}) {
+  static void each_field(json::object object, auto read, std::string_view single = {},
+                         FieldOffsets* offsets = nullptr) {
     bool has_single = false;
     for (json::field field : object) {
+      if (offsets != nullptr) offsets->add(JsonObject::offset_of(field));
       const std::string_view key = field.unescaped_key();
       if (!single.empty() && is_gemini_field(key, single) && std::exchange(has_single, true))
-        reject(key, "is given twice");
+        reject_field(key, "is given twice");
       json::value value = field.value();
       if (!is(value, json::json_type::null)) read(key, value);
     }
@@ -71,12 +68,8 @@ class GeminiRequestReader {
     for (json::value item : value.get_array()) read(item);
   }
 
-  [[noreturn]] static void reject(std::string_view key, std::string_view fault) {
-    throw BadRequest{fmt::format("The field \"{}\" {}.", key, fault)};
-  }
-
   static json::object object_in(std::string_view key, json::value& value) {
-    if (!is(value, json::json_type::object)) reject(key, "must be an object");
+    if (!is(value, json::json_type::object)) reject_field(key, "must be an object");
     return value.get_object();
   }
 
@@ -87,7 +80,7 @@ class GeminiRequestReader {
       number = value.get_double().value();
     else if (is(value, json::json_type::string))
       number = text::to_number<double>(value.get_string().value());
-    if (!number || std::isnan(*number)) reject(key, "must be a number");
+    if (!number || std::isnan(*number)) reject_field(key, "must be a number");
     return static_cast<std::int64_t>(
         std::clamp(std::ceil(*number), 0.0, static_cast<double>(max_token_count)));
   }
@@ -170,7 +163,7 @@ class GeminiRequestReader {
       if (key != "model") return read_content(value, 1);
       const std::string_view name = is(value, json::json_type::string) ? value.get_string().value() : "";
       if (name != request_.model && name != "models/" + request_.model)
-        reject(key, "must be the model that the path names");
+        reject_field(key, "must be the model that the path names");
     });
   }
 
@@ -184,7 +177,7 @@ class GeminiRequestReader {
       if (const auto cap = count_in(key, value); cap > 0) request_.output_cap = cap;
     } else if (is_gemini_field(key, "candidateCount")) {
       request_.choices = std::max(request_.choices, count_in(key, value));
-      if (request_.choices > max_candidates) reject(key, "is too large");
+      if (request_.choices > max_candidates) reject_field(key, "is too large");
     } else if (is_gemini_field(key, "responseModalities")) {
       each_item(value, [&](json::value& item) { read_modality(key, item); });
     } else {
@@ -210,7 +203,7 @@ class GeminiRequestReader {
       return "web_search";
     if (is_gemini_field(key, "urlContext")) return "web_fetch";
     if (is_gemini_field(key, "codeExecution")) return "code_execution";
-    return is_gemini_field(key, "fileSearch") ? "file_search" : key.substr(0, max_name);
+    return is_gemini_field(key, "fileSearch") ? "file_search" : key.substr(0, max_name_size);
   }
 
   void read_tool(json::value& tool) {
@@ -219,7 +212,7 @@ class GeminiRequestReader {
       read_data(value);
       if (is_gemini_field(key, "functionDeclarations")) return;
       if (is_gemini_field(key, "computerUse")) {
-        defined_tool_tokens_ = computer_use_tokens;
+        defined_tool_tokens_ = defined_tool_tokens;
       } else {
         features_.add_provider_tool({std::string{provider_tool_name(key)}});
       }
@@ -227,8 +220,8 @@ class GeminiRequestReader {
   }
 
   void read_tier(std::string_view key, json::value& value) {
-    if (!is(value, json::json_type::string)) reject(key, "must be a string");
-    const std::string tier = text::to_lower(value.get_string().value().substr(0, max_name));
+    if (!is(value, json::json_type::string)) reject_field(key, "must be a string");
+    const std::string tier = text::to_lower(value.get_string().value().substr(0, max_name_size));
     if (tier != "unspecified") request_.service.tier = tier;
   }
 
@@ -243,10 +236,10 @@ class GeminiRequestReader {
     request_.media.audio_input = content_.has_audio;
     request_.likely_input =
         std::max<std::int64_t>(1, likely_tokens(content_.text_bytes) +
-                                      (content_.attachments + content_.images) * likely_media_tokens);
+                                      (content_.attachments + content_.images) * likely_attachment_tokens);
     if (content_.attachments == 0) {
-      request_.input_bound = body_size - content_.image_bytes + framing_tokens +
-                             (has_tools_ ? tool_framing_tokens : 0) + defined_tool_tokens_;
+      request_.input_bound = body_size - content_.image_bytes + template_tokens +
+                             (has_tools_ ? tool_preamble_tokens : 0) + defined_tool_tokens_;
     }
   }
 

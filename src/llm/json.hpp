@@ -28,6 +28,8 @@ class JsonObject {
   bool at_end() { return document_.current_location().error() == simdjson::OUT_OF_BOUNDS; }
   /// Where a `raw_json_token` begins in the text.
   static std::size_t offset_of(std::string_view token);
+  /// Where the opening quote of a field's key is. Call it before reading the key.
+  static std::size_t offset_of(const json::field& field) { return offset_of({field.key().raw(), 0}) - 1; }
 
  private:
   json::document document_;

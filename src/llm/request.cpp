@@ -9,16 +9,12 @@
 #include "base/text/ascii.hpp"
 #include "llm/content_size.hpp"
 #include "llm/features.hpp"
+#include "llm/request_reading.hpp"
 #include "llm/tokens.hpp"
 
 namespace penstock::llm {
 namespace {
 
-/// Tokens that a provider's chat template adds to a request's own text.
-constexpr std::int64_t template_tokens = 32;
-constexpr std::int64_t likely_attachment_tokens = 1000;
-
-constexpr std::size_t max_model_name = 256;
 constexpr std::size_t max_fallbacks = 64;
 constexpr std::int64_t max_choices = std::int64_t{1} << 20;
 
@@ -31,6 +27,7 @@ class RequestReader {
   Request read(std::string_view body, std::size_t spare) && {
     JsonObject object{body, spare};
     for (json::field field : object.fields()) {
+      request_.field_offsets.add(JsonObject::offset_of(field));
       key_ = field.unescaped_key();
       read_field(field.value());
     }
@@ -59,9 +56,7 @@ class RequestReader {
     if (!is(value, json::json_type::null) || key_ == "stream_options") (this->*field->read)(value);
   }
 
-  [[noreturn]] void reject(std::string_view fault) const {
-    throw BadRequest{fmt::format("The field \"{}\" {}.", key_.substr(0, max_model_name), fault)};
-  }
+  [[noreturn]] void reject(std::string_view fault) const { reject_field(key_, fault); }
 
   void read_other(json::value& value) {
     const auto size = measure(value, Content::data, features_);
@@ -71,7 +66,7 @@ class RequestReader {
   void read_model(json::value& value) {
     if (!is(value, json::json_type::string)) reject("must be a string");
     request_.model = value.get_string().value();
-    if (request_.model.size() > max_model_name) reject("is too long");
+    if (request_.model.size() > max_name_size) reject("is too long");
     // A provider that trims the name would serve a model that no rule has seen.
     if (text::trim(request_.model) != request_.model) reject("has spaces around it");
   }
@@ -190,7 +185,7 @@ class RequestReader {
   }
 
   void add_fallback(std::string_view name) {
-    if (request_.fallbacks.size() == max_fallbacks || name.size() > max_model_name) reject("is too long");
+    if (request_.fallbacks.size() == max_fallbacks || name.size() > max_name_size) reject("is too long");
     request_.fallbacks.emplace_back(name);
   }
 
@@ -209,7 +204,7 @@ class RequestReader {
     Service& service = request_.service;
     std::string& other = key_ == "speed" ? service.speed : service.region;
     (key_ == "service_tier" ? service.tier : other) =
-        text::to_lower(value.get_string().value().substr(0, max_model_name));
+        text::to_lower(value.get_string().value().substr(0, max_name_size));
   }
 
   void read_stream_options(json::value& value) {
@@ -246,7 +241,8 @@ class RequestReader {
                   .choices = 0,
                   .input_bound = 0,
                   .output_cap = 0,
-                  .provider_tools = {{"web_search", 1}}};
+                  .provider_tools = {{"web_search", 1}},
+                  .field_offsets = request_.field_offsets};
       return;
     }
     if (endpoint == Endpoint::embeddings) {
@@ -340,7 +336,7 @@ const std::array<RequestReader::Field, 37> RequestReader::fields{{
 Request read_request(const Target& target, std::string_view body, std::size_t spare) {
   try {
     Request request = RequestReader{target.endpoint}.read(body, spare);
-    if (target.deployment.size() > max_model_name) throw BadRequest{"The deployment's name is too long."};
+    if (target.deployment.size() > max_name_size) throw BadRequest{"The deployment's name is too long."};
     if (!target.deployment.empty()) request.model = target.deployment;
     return request;
   } catch (const simdjson::simdjson_error& error) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -27,6 +29,23 @@ struct ProviderTool {
   std::string name;  ///< As in `ToolUses`.
   std::optional<std::int64_t> max_uses;
   std::string model;  ///< The model that the tool calls, such as an advisor's. Usually empty.
+};
+
+/// Where each top-level field of a body begins, so that one can be read without parsing the others.
+class FieldOffsets {
+ public:
+  void add(std::size_t offset) {
+    if (count_ < offsets_.size()) offsets_[count_] = static_cast<std::uint32_t>(offset);
+    ++count_;
+  }
+  /// Empty if the body has more fields than there is room for.
+  std::span<const std::uint32_t> all() const {
+    return {offsets_.data(), count_ > offsets_.size() ? 0 : count_};
+  }
+
+ private:
+  std::array<std::uint32_t, 32> offsets_{};
+  std::size_t count_ = 0;
 };
 
 /// What a request's body says about its cost.
@@ -58,6 +77,7 @@ struct Request {
 
   /// The edit that makes a stream report its usage, if it otherwise would not.
   std::optional<text::Edit> usage_edit;
+  FieldOffsets field_offsets;
 };
 
 /// Reads the body of a call to a metered endpoint. Throws `BadRequest`. It saves a copy if the `spare` bytes

@@ -1,6 +1,7 @@
 // Teams, keys with limits of their own, and changes to them at run time.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { gzipSync } from 'node:zlib';
 import { Webhook } from 'standardwebhooks';
 import { adminToken, callAdmin, chat, managedConfig, readAdmin, startManaged } from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
@@ -207,6 +208,23 @@ test('end users are told apart by letter case and by tenant', async (t) => {
   assert.equal(await as('globex-key', { user: 'aB3x' }), 200);
   assert.equal(await as('acme-key', { safety_identifier: 'aB3x' }), 429);
   assert.equal(await as('acme-key', { metadata: { user_id: 'Ab3X' } }), 429);
+
+  const call = JSON.stringify(chatBody({ input: 10 })).slice(1, -1);
+  /** @param {string | Buffer} body */
+  const send = async (body, more = {}) => {
+    const headers = { authorization: 'Bearer acme-key', 'content-type': 'application/json', ...more };
+    return (await request(penstock.url('/v1/chat/completions'), { method: 'POST', headers, body })).status;
+  };
+  for (const body of [
+    `{ "user" : "aB3x" , ${call}}`,
+    `{${call}, "User": "aB3x" } `,
+    `{"\\u0075ser": "a\\u00423x", "\\"": ",}", ${call}}`,
+    `{${'"other": 1,'.repeat(40)} ${call}, "user": "aB3x"}`,
+  ]) {
+    assert.equal(await send(body), 429, body);
+  }
+  assert.equal(await send(gzipSync(`{${call}, "user": "aB3x"}`), { 'content-encoding': 'gzip' }), 429);
+  assert.equal(await send(`{"user": "new", ${call}, "USER": "aB3x"}`), 400);
 });
 
 test('a proxy can name the team, and changes to tenants keep upstream connections', async (t) => {

@@ -311,5 +311,14 @@ TEST(Request, HugeNumbersAndLoneSurrogatesAreReadAndHideNothing) {
   EXPECT_THROW(chat(R"("max_tokens\ud800":9)"), BadRequest);
 }
 
+TEST(Target, NotesWhereEachFieldBeginsUnlessThereAreTooMany) {
+  const Request few = chat(R"( "a":{"b":1},"n":null)");
+  EXPECT_THAT(std::vector(few.field_offsets.all().begin(), few.field_offsets.all().end()),
+              testing::ElementsAre(1, 14, 26));
+  std::string many = R"("a":1)";
+  for (int i = 0; i < 40; ++i) many += R"(,"a":1)";
+  EXPECT_TRUE(chat(many).field_offsets.all().empty());
+}
+
 }  // namespace
 }  // namespace penstock::llm

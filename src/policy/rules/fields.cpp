@@ -7,6 +7,7 @@
 #include <cstring>
 #include <iterator>
 #include <optional>
+#include <utility>
 
 #include "base/text/ascii.hpp"
 #include "policy/rules/canonical.hpp"
@@ -116,18 +117,20 @@ FieldLookup FormReader::find(std::string_view form, std::string_view name) {
 
 class BodyReader::Json {
  public:
-  void forget() { parsed_ = false; }
+  void start(std::string_view json, std::span<const std::uint32_t> field_offsets) {
+    json_ = json;
+    field_offsets_ = field_offsets;
+    parsed_ = false;
+  }
 
-  FieldLookup find(std::string_view json, std::string_view name) {
-    if (!parsed_) {
-      padded_.reserve(json.size() + simdjson::SIMDJSON_PADDING);
-      padded_.assign(json);
-      valid_ = parse();
-      if (!valid_) {
-        repair_json(padded_);
-        valid_ = parse();
-      }
-      parsed_ = true;
+  FieldLookup find(std::string_view name) {
+    if (!field_offsets_.empty()) {
+      if (!copy_fields_for(name)) return {};
+      parse_or_repair();
+    } else if (!std::exchange(parsed_, true)) {
+      padded_.reserve(json_.size() + simdjson::SIMDJSON_PADDING);
+      padded_.assign(text::without_bom(json_));
+      parse_or_repair();
     }
     FieldLookup found;
     if (!valid_) return {FieldLookup::State::unreadable};
@@ -136,17 +139,46 @@ class BodyReader::Json {
   }
 
  private:
-  bool parse() { return parser_.parse(padded_).get(root_) == simdjson::SUCCESS; }
+  /// Makes an object of only the top-level fields in which `name` could be. False if there are none.
+  bool copy_fields_for(std::string_view name) {
+    padded_.clear();
+    for (std::size_t i = 0; i < field_offsets_.size(); ++i) {
+      const std::size_t start = field_offsets_[i];
+      const std::string_view key = json_.substr(start + 1, json_.find('"', start + 1) - start - 1);
+      if (key.find('\\') == std::string_view::npos && !rest_of(name, key)) continue;
+      const bool is_last = i + 1 == field_offsets_.size();
+      const std::size_t end = is_last ? json_.rfind('}') : json_.rfind(',', field_offsets_[i + 1]);
+      padded_ += padded_.empty() ? '{' : ',';
+      padded_ += json_.substr(start, end - start);
+    }
+    if (padded_.empty()) return false;
+    padded_ += '}';
+    padded_.reserve(padded_.size() + simdjson::SIMDJSON_PADDING);
+    return true;
+  }
+
+  void parse_or_repair() {
+    const auto parse = [&] { return parser_.parse(padded_).get(root_) == simdjson::SUCCESS; };
+    valid_ = parse();
+    if (valid_) return;
+    repair_json(padded_);
+    valid_ = parse();
+  }
+
+  /// What follows `key` in `name`; none if `name` does not begin with it.
+  std::optional<std::string_view> rest_of(std::string_view name, std::string_view key) {
+    folded_.clear();
+    append_folded(folded_, key);
+    return name.starts_with(folded_) ? std::optional{name.substr(folded_.size())} : std::nullopt;
+  }
 
   void find_within(simdjson::dom::object object, std::string_view name, FieldLookup& found) {
     for (const auto [key, value] : object) {
-      folded_.clear();
-      append_folded(folded_, key);
-      if (!name.starts_with(folded_)) continue;
-      const auto rest = name.substr(folded_.size());
-      if (rest.empty()) add(value, found);
-      if (rest.starts_with('.') && value.is_object())
-        find_within(value.get_object().value_unsafe(), rest.substr(1), found);
+      const auto rest = rest_of(name, key);
+      if (!rest) continue;
+      if (rest->empty()) add(value, found);
+      if (rest->starts_with('.') && value.is_object())
+        find_within(value.get_object().value_unsafe(), rest->substr(1), found);
     }
   }
 
@@ -164,6 +196,8 @@ class BodyReader::Json {
     if (value.is_array() || value.is_object()) found.state = FieldLookup::State::not_text;
   }
 
+  std::string_view json_;
+  std::span<const std::uint32_t> field_offsets_;
   simdjson::dom::parser parser_;
   simdjson::dom::object root_;
   std::string padded_;
@@ -176,10 +210,11 @@ class BodyReader::Json {
 BodyReader::BodyReader() : json_(std::make_unique<Json>()) {}
 BodyReader::~BodyReader() = default;
 
-void BodyReader::start(std::string_view body, std::string_view content_type) {
+void BodyReader::start(std::string_view body, std::string_view content_type,
+                       std::span<const std::uint32_t> field_offsets) {
   body_ = text::without_bom(body);
   content_type_ = content_type;
-  json_->forget();
+  json_->start(body, field_offsets);
 }
 
 FieldLookup BodyReader::find(std::string_view name) {
@@ -187,7 +222,7 @@ FieldLookup BodyReader::find(std::string_view name) {
   if (is_wide_json(body_)) return {FieldLookup::State::unreadable};
 
   // Many servers read JSON whatever the content type says, so a body may have both readings.
-  const FieldLookup in_json = may_be_json_object(body_) ? json_->find(body_, name) : FieldLookup{};
+  const FieldLookup in_json = may_be_json_object(body_) ? json_->find(name) : FieldLookup{};
   FieldLookup in_form;
   if (text::starts_with_ignoring_case(content_type_, "multipart/")) {
     in_form = find_in_multipart(name);

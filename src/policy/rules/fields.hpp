@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -36,8 +38,9 @@ class BodyReader {
   BodyReader();
   ~BodyReader();
 
-  /// Both must outlive the look-ups.
-  void start(std::string_view body, std::string_view content_type);
+  /// All must outlive the look-ups. `field_offsets` is as in `Request`.
+  void start(std::string_view body, std::string_view content_type,
+             std::span<const std::uint32_t> field_offsets = {});
   /// In JSON, where `a.b` also names `b` within `a`, or in a URL-encoded or multipart form. The value
   /// lasts until the next call.
   FieldLookup find(std::string_view name);

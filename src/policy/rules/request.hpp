@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "base/ip/address.hpp"
@@ -57,6 +59,9 @@ struct Request {
   bool as_unauthenticated = false;
   /// The whole body, once it has been read. Where there is none to be had, give an empty one.
   std::optional<std::string_view> body;
+  /// If the front end has parsed `body` as a JSON object, after any decompression: where each top-level field
+  /// begins. Only the fields that the policy names are then parsed again.
+  std::span<const std::uint32_t> field_offsets;
   /// The model, if the front end knows it. Otherwise it is the body's `model` field.
   std::optional<std::string_view> model;
   /// The model that will serve the call, if an alias or a fallback makes that another. Routes see `model`,

@@ -128,11 +128,11 @@ FieldLookup RequestFacts::body_field(std::string_view name) {
     const FieldLookup type = header("content-type");
     const FieldLookup encoding = header("content-encoding");
     const bool is_plain =
-        encoding.state == FieldLookup::State::missing ||
+        encoding.state == FieldLookup::State::missing || !request_->field_offsets.empty() ||
         (encoding.state == FieldLookup::State::one && text::equal_ignoring_case(encoding.value, "identity"));
     if (!request_->body->empty() && (!is_plain || type.state == FieldLookup::State::twice))
       return {FieldLookup::State::unreadable};
-    bodies_.start(*request_->body, type.value);
+    bodies_.start(*request_->body, type.value, request_->field_offsets);
     body_started_ = true;
   }
   return bodies_.find(name);

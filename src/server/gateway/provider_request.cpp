@@ -42,6 +42,13 @@ ParsedCall parse_call(const http::RequestHead& head, const llm::Target& target, 
   }
 }
 
+/// Lets the policy read a field, such as `user`, without parsing the prompt again.
+void share_parse(const ParsedCall& call, const BodyBuffer& body, policy::Request& request) {
+  request.field_offsets = call.request.field_offsets.all();
+  request.body =
+      call.inflated && !request.field_offsets.empty() ? std::string_view{*call.inflated} : body.whole();
+}
+
 /// If only routes by model could serve the request, takes the first that leads to a provider, of that
 /// `dialect` if one is given.
 const policy::Match& evaluate_without_model(policy::Evaluator& evaluator, policy::Request request,
@@ -114,17 +121,17 @@ const policy::Match& evaluate_with_model(policy::Evaluator& evaluator, const htt
   if (!in_path.empty()) request.model = llm::short_model_name(in_path);
   if (!is_metered(target.endpoint) || !body.whole()) return evaluator.evaluate(request, now);
 
-  if (target.deployment.empty()) {
-    if (!call) call = parse_call(head, target, body.text());
-    if (!call->request.model.empty()) request.model = call->request.model;
-  }
+  if (!call) call = parse_call(head, target, body.text());
+  if (target.deployment.empty() && !call->request.model.empty()) request.model = call->request.model;
+  share_parse(*call, body, request);
   const policy::Match& match = evaluator.evaluate(request, now);
   if (match.status != policy::Status::ok || !is_provider(match.upstream)) return match;
-  if (!call) {
-    // Only Azure and Gemini are sure to take the model from the path.
+  // Only Azure and Gemini are sure to take the model from the path.
+  if (!target.deployment.empty() && match.upstream->api != llm::Api::azure && !is_gemini(target.endpoint)) {
     llm::Target read_as = target;
-    if (match.upstream->api != llm::Api::azure && !is_gemini(target.endpoint)) read_as.deployment = {};
+    read_as.deployment = {};
     call = parse_call(head, read_as, body.text());
+    share_parse(*call, body, request);
   }
   if (!call->error.empty() || !ReachableModels::differ(match)) return match;
   call->reachable = std::make_unique<ReachableModels>();
