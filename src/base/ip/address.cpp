@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/ip/host.hpp"
 #include "base/text/ascii.hpp"
 
 namespace penstock::ip {
@@ -112,8 +113,7 @@ std::optional<Endpoint> Endpoint::parse(std::string_view text) {
 }
 
 std::string Endpoint::to_string() const {
-  const std::string host = address.is_v4() ? address.to_string() : '[' + address.to_string() + ']';
-  return host + ':' + std::to_string(port);
+  return host_and_port(address.to_string(), port);
 }
 
 }  // namespace penstock::ip

@@ -5,6 +5,8 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "base/text/control.hpp"
+
 namespace penstock::text {
 
 bool is_utf8(std::string_view bytes) {
@@ -21,7 +23,7 @@ std::string printable(std::string_view bytes) {
   std::string result;
   for (const char c : bytes) {
     const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x20 || byte == 0x7f || (byte > 0x7f && !is_text)) {
+    if (is_control(byte) || (byte > 0x7f && !is_text)) {
       result += fmt::format("\\x{:02x}", byte);
     } else {
       result += c;

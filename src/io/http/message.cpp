@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/text/ascii.hpp"
+#include "base/text/control.hpp"
 
 namespace penstock::http {
 
@@ -25,9 +26,9 @@ std::size_t Headers::count(std::string_view name) const {
 
 void Headers::add(std::string_view name, std::string_view value) {
   add_unchecked(name, value);
-  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; };
+  const auto is_forbidden = [](unsigned char c) { return text::is_control(c) && c != '\t'; };
   char* const start = text_.data() + lines_.back().start;
-  std::replace_if(start, start + name.size() + 2 + value.size(), is_control, ' ');
+  std::replace_if(start, start + name.size() + 2 + value.size(), is_forbidden, ' ');
 }
 
 void Headers::append(const Headers& others) {

@@ -5,20 +5,14 @@
 #include <stdexcept>
 
 #include "base/text/byte_set.hpp"
+#include "base/text/hex.hpp"
 
 namespace penstock::http {
 
 void RequestIds::refill() {
   std::array<unsigned char, sizeof text_ / 2> random{};
   if (RAND_bytes(random.data(), random.size()) != 1) throw std::runtime_error("there are no random bytes");
-  // Arithmetic, not a table, so that the compiler does sixteen at a time.
-  const auto digit = [](unsigned char value) {
-    return static_cast<char>(value + (value < 10 ? '0' : 'a' - 10));
-  };
-  for (std::size_t i = 0; i < random.size(); ++i) {
-    text_[i] = digit(random[i] >> 4);
-    text_[random.size() + i] = digit(random[i] & 15);
-  }
+  text_ = text::hex_digits<sizeof random>(random);
   used_ = 0;
 }
 

@@ -7,6 +7,7 @@
 #include <boost/url/pct_string_view.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 
+#include "base/ip/host.hpp"
 #include "base/text/ascii.hpp"
 
 namespace penstock::http {
@@ -14,10 +15,6 @@ namespace {
 
 std::uint16_t usual_port(bool tls) {
   return tls ? 443 : 80;
-}
-
-std::string bracketed(const std::string& host) {
-  return host.find(':') == std::string::npos ? host : '[' + host + ']';
 }
 
 }  // namespace
@@ -56,11 +53,11 @@ std::optional<Url> Url::parse_upstream(std::string_view text) {
 }
 
 std::string Url::authority() const {
-  return port == usual_port(tls) ? bracketed(host) : host_and_port();
+  return port == usual_port(tls) ? ip::url_host(host) : host_and_port();
 }
 
 std::string Url::host_and_port() const {
-  return bracketed(host) + ':' + std::to_string(port);
+  return ip::host_and_port(host, port);
 }
 
 std::optional<std::string> percent_decode(std::string_view text, bool plus_is_space) {

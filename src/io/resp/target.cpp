@@ -3,6 +3,7 @@
 #include <boost/url/parse.hpp>
 #include <stdexcept>
 
+#include "base/ip/host.hpp"
 #include "base/text/ascii.hpp"
 
 namespace penstock::resp {
@@ -41,8 +42,7 @@ void Target::renew_credentials(const Target& other) const {
 }
 
 std::string NodeAddress::to_string() const {
-  const bool is_v6 = host.find(':') != std::string::npos;
-  return (is_v6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
+  return ip::host_and_port(host, port);
 }
 
 void Target::add_url(std::string_view url) {

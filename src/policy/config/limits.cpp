@@ -5,6 +5,7 @@
 
 #include "base/calendar/time_zone.hpp"
 #include "base/text/ascii.hpp"
+#include "base/text/control.hpp"
 #include "policy/config/sections.hpp"
 
 namespace penstock::config {
@@ -151,8 +152,7 @@ policy::Limit read_limit(const Entry& entry, std::span<const std::string_view> p
 }  // namespace
 
 void check_name(const Entry& entry) {
-  if (entry.name.empty() || entry.name.size() > max_name_bytes ||
-      std::ranges::any_of(entry.name, [](unsigned char c) { return c < ' ' || c == 0x7f; })) {
+  if (entry.name.empty() || entry.name.size() > max_name_bytes || text::has_control(entry.name)) {
     entry.value.fail(fmt::format("a name has 1 to {} bytes and no control characters", max_name_bytes),
                      "rename it");
   }

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "base/text/ascii.hpp"
+#include "base/text/control.hpp"
 #include "limits/core/spelling.hpp"
 #include "policy/config/document.hpp"
 #include "policy/config/files.hpp"
@@ -89,7 +90,7 @@ std::optional<std::string> Node::secret() const {
   return parse([](std::string_view written) {
     const auto value = text::trim(written);
     if (value.empty()) throw std::invalid_argument("the secret is empty; give one, or remove the field");
-    if (std::ranges::any_of(value, [](unsigned char c) { return c < ' ' || c == 0x7f; })) {
+    if (text::has_control(value)) {
       throw std::invalid_argument("the secret has a line break or another control character; give one line");
     }
     return std::string{value};

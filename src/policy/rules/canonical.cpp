@@ -7,7 +7,9 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/ip/host.hpp"
 #include "base/text/ascii.hpp"
+#include "base/text/control.hpp"
 #include "policy/rules/credentials.hpp"
 
 namespace penstock::policy {
@@ -17,7 +19,7 @@ namespace {
 constexpr std::size_t fold_piece_bytes = 256;
 
 bool is_blank(char c) {
-  return static_cast<unsigned char>(c) <= ' ' || c == '\x7f';
+  return c == ' ' || text::is_control(c);
 }
 
 utf8proc_int32_t as_plain_space(utf8proc_int32_t code_point, void* /*unused*/) {
@@ -38,9 +40,9 @@ bool append_folded_unicode(std::string& out, std::string_view text) {
   return size >= 0;
 }
 
-std::string_view without_port(std::string_view host) {
-  if (host.starts_with('[')) return host.substr(0, host.find(']') + 1);
-  host = host.substr(0, host.find(':'));
+/// Without a port or trailing dots.
+std::string_view bare_host(std::string_view authority) {
+  const std::string_view host = ip::without_port(authority);
   return host.substr(0, host.find_last_not_of('.') + 1);
 }
 
@@ -90,7 +92,7 @@ std::string_view canonical_value(const Fact& fact, std::string_view value, std::
   buffer.clear();
   switch (fact.kind) {
     case Fact::Kind::host:
-      append_folded(buffer, without_port(value));
+      append_folded(buffer, bare_host(value));
       return buffer;
     case Fact::Kind::method:
       for (const char c : value) buffer += c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;

@@ -1,11 +1,12 @@
 #include "policy/rules/key_writer.hpp"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdint>
 
 #include "base/text/byte_set.hpp"
+#include "base/text/control.hpp"
+#include "base/text/hex.hpp"
 #include "policy/rules/tenants.hpp"
 
 namespace penstock::policy {
@@ -16,26 +17,7 @@ constexpr std::size_t shown_of_long_value = 64;
 constexpr std::size_t digest_bytes_in_key = 16;
 
 constexpr text::ByteSet plain_key_bytes{
-    [](unsigned char c) { return c >= ' ' && c != 0x7f && c != ',' && c != '%'; }};
-
-/// Bytes as hexadecimal digits, as a part for text::Builder.
-template <std::size_t count>
-struct Hex {
-  static constexpr std::size_t longest = 2 * count;
-
-  // With a copy of the bytes and no table, compilers do them all at once.
-  char* write(char* out) const {
-    const auto digit = [](std::uint8_t n) { return static_cast<char>(n + (n < 10 ? '0' : 'a' - 10)); };
-    std::array<char, longest> digits{};
-    for (std::size_t i = 0; i < count; ++i) {
-      digits[2 * i] = digit(bytes[i] >> 4);
-      digits[(2 * i) + 1] = digit(bytes[i] & 0xf);
-    }
-    return std::copy_n(digits.data(), longest, out);
-  }
-
-  std::array<std::uint8_t, count> bytes;
-};
+    [](unsigned char c) { return !text::is_control(c) && c != ',' && c != '%'; }};
 
 }  // namespace
 
@@ -84,15 +66,15 @@ void KeyWriter::add_escaped(std::string_view value) {
     const std::size_t plain = plain_key_bytes.span(value);
     text_.add(value.substr(0, plain));
     if (plain == value.size()) return;
-    text_.add("%", Hex<1>{static_cast<std::uint8_t>(value[plain])});
+    const auto digits = text::hex_digits<1>(std::array{static_cast<std::uint8_t>(value[plain])});
+    text_.add("%", std::string_view{digits.data(), digits.size()});
     value.remove_prefix(plain + 1);
   }
 }
 
 void KeyWriter::add_digest(std::string_view value) {
-  Hex<digest_bytes_in_key> start{};
-  std::copy_n(digest_of(value).data(), start.bytes.size(), start.bytes.data());
-  text_.add("sha256:", start);
+  const auto digits = text::hex_digits<digest_bytes_in_key>(digest_of(value));
+  text_.add("sha256:", std::string_view{digits.data(), digits.size()});
 }
 
 }  // namespace penstock::policy

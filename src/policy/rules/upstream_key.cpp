@@ -1,10 +1,10 @@
 #include "policy/rules/upstream_key.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 #include <vector>
 
 #include "base/text/ascii.hpp"
+#include "base/text/control.hpp"
 
 namespace penstock::policy {
 
@@ -31,8 +31,7 @@ void KeyFile::renew(std::string_view contents) {
   const std::string_view key = text::trim(text::without_bom(contents));
   if (key.empty()) throw std::invalid_argument{"the file is empty"};
   if (key.size() > max_size) throw std::invalid_argument{"the file is over 16 KB"};
-  if (std::ranges::any_of(key, [](unsigned char c) { return c < ' ' || c == 0x7f; }))
-    throw std::invalid_argument{"the file must hold only the key, on one line"};
+  if (text::has_control(key)) throw std::invalid_argument{"the file must hold only the key, on one line"};
   auto renewed = std::make_shared<const std::string>(key);
   const std::scoped_lock lock{mutex_};
   key_ = std::move(renewed);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/ip/host.hpp"
 #include "server/process/counting_options.hpp"
 #include "server/process/http_listener.hpp"
 
@@ -15,7 +16,7 @@ constexpr std::uint16_t https_port = 443;
 std::string_view host_to_redirect(std::string_view authority) {
   constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._:[]";
   if (authority.find_first_not_of(allowed) != std::string_view::npos) return {};
-  return authority.substr(0, authority.starts_with('[') ? authority.find(']') + 1 : authority.find(':'));
+  return ip::without_port(authority);
 }
 
 /// Sends every request to the same URL in HTTPS.

@@ -5,8 +5,9 @@
 
 #include <bit>
 #include <charconv>
-#include <span>
 #include <stdexcept>
+
+#include "base/text/hex.hpp"
 
 namespace penstock::redis {
 namespace {
@@ -14,17 +15,6 @@ namespace {
 /// Raise it with any change to the keys' names or values. Releases that differ then share nothing.
 constexpr std::string_view format_version = "v1";
 constexpr std::string_view ledger_tag = "ledger";
-
-template <std::size_t size>
-std::array<char, 2 * size> hex_of(std::span<const unsigned char, size> bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::array<char, 2 * size> hex{};
-  for (std::size_t i = 0; i < size; ++i) {
-    hex[2 * i] = digits[bytes[i] >> 4];
-    hex[2 * i + 1] = digits[bytes[i] & 15];
-  }
-  return hex;
-}
 
 }  // namespace
 
@@ -40,13 +30,13 @@ KeyLocation KeyLayout::location_of(const engine::Charge& charge) {
   EVP_DigestInit_ex2(sha256_.get(), nullptr, nullptr);
   EVP_DigestUpdate(sha256_.get(), charge.key.data(), charge.key.size());
   EVP_DigestFinal_ex(sha256_.get(), digest.data(), nullptr);
-  return {hex_of<12>(std::span{digest}.first<12>()), charge.limit->id};
+  return {text::hex_digits<12>(digest), charge.limit->id};
 }
 
 void KeyLayout::write_name(resp::Writer& out, const KeyLocation& location, KeyPart part) {
   constexpr std::array<std::string_view, 4> suffixes{"", ":log", ":open", ":absent"};
   const std::string_view suffix = suffixes.at(static_cast<std::size_t>(part));
-  const auto allowance = hex_of<8>(std::bit_cast<std::array<unsigned char, 8>>(location.allowance));
+  const auto allowance = text::hex_digits<8>(std::bit_cast<std::array<unsigned char, 8>>(location.allowance));
   name_.assign(stem_).append(location.tag.data(), location.tag.size()).append("}:");
   out.bulk(name_.append(allowance.data(), allowance.size()).append(suffix));
 }
