@@ -2,8 +2,17 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { adminToken, readAdmin } from './support/admin.mjs';
-import { keepAliveAgent, repeat, sharedData, sleep, startPenstock, tally, until } from './support/index.mjs';
-import { callerOf, monthly, startMetered } from './support/metered.mjs';
+import {
+  freePort,
+  keepAliveAgent,
+  repeat,
+  sharedData,
+  sleep,
+  startPenstock,
+  tally,
+  until,
+} from './support/index.mjs';
+import { callerOf, meteredConfig, monthly, startMetered } from './support/metered.mjs';
 import { chatBody, gate, startProvider } from './support/provider.mjs';
 
 const tokens = monthly(50_000, 'tokens');
@@ -111,7 +120,10 @@ test('dropped streams give their slots back', async (t) => {
 });
 
 test('calls that fail cost no money', async (t) => {
-  const { chat, standing, provider } = await startMetered(t, { limits: { budget } });
+  const provider = await startProvider(t, { port: await freePort() });
+  const { chat, standing } = callerOf(
+    await startPenstock(t, meteredConfig(provider, { limits: { budget } })),
+  );
   const call = { max_tokens: 300, stream: true };
   for (const status of [401, 500, 429, 401, 500, 400, 503]) {
     assert.equal((await chat(call, { script: { status, headers: { connection: 'close' } } })).status, status);

@@ -1,4 +1,5 @@
 // What a test needs of its surroundings: files, clean-up and patience.
+import { randomInt } from 'node:crypto';
 import fs from 'node:fs';
 import net from 'node:net';
 import os from 'node:os';
@@ -89,13 +90,40 @@ export async function until(condition, what = String(condition), timeoutMs = 30_
   }
 }
 
-/** A loopback port that was free a moment ago, for a program that cannot listen on port 0. */
+/**
+ * A server that listens there, unless the place is taken.
+ * @param {net.ListenOptions} place
+ * @returns {Promise<net.Server | null>}
+ */
+function tryToListen(place) {
+  return new Promise((resolve, reject) => {
+    const server = net.createServer().listen(place, () => resolve(server));
+    server.on('error', (error) =>
+      'code' in error && error.code === 'EADDRINUSE' ? resolve(null) : reject(error),
+    );
+  });
+}
+
+/**
+ * A loopback port for a program that cannot listen on port 0, or for an address where nothing listens. It stays
+ * free: Linux gives out only higher ones, and a socket named for it keeps other tests away until this file ends.
+ */
 export async function freePort() {
-  const server = net.createServer();
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', () => resolve(null)));
-  const { port } = /** @type {net.AddressInfo} */ (server.address());
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (;;) {
+    const port = randomInt(20_000, 30_000);
+    const reservation = (await tryToListen({ path: `\0penstock-test-port-${port}` }))?.unref();
+    const trial = reservation && (await tryToListen({ port, host: '127.0.0.1' }));
+    if (!trial) continue;
+    await new Promise((resolve) => trial.close(resolve));
+    return port;
+  }
+}
+
+/** In the last minute of a UTC day, waits for the next one. Days and months of limits and usage end then. */
+export async function keepClearOfMidnight() {
+  const day = 86_400_000;
+  const left = day - (Date.now() % day);
+  if (left < 60_000) await sleep(left + 100);
 }
 
 /**

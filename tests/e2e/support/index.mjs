@@ -1,3 +1,5 @@
+import { keepClearOfMidnight } from './environment.mjs';
+
 export * from './browser.mjs';
 export * from './certificate.mjs';
 export * from './environment.mjs';
@@ -5,3 +7,5 @@ export * from './penstock.mjs';
 export * from './program.mjs';
 export * from './requests.mjs';
 export * from './upstream.mjs';
+
+await keepClearOfMidnight();
