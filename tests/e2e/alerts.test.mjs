@@ -215,6 +215,8 @@ for (const [where, nodeCount] of [
     assert.deepEqual(tally(await calls()), { 200: 4, 429: 8 });
     await until(async () => (await undelivered(nodes[0])) === 2);
     const killed = await until(() => nodes.find(({ log }) => log.includes('could not be reached')));
+    // This waits its turn behind the note of the failed try. Without that note, the next try is 20 s away.
+    await callAdmin(killed, 'PATCH /v1/tenants/globex', { plan: 'free' });
     await killed.kill();
     nodes[nodes.indexOf(killed)] = await startPenstock(t, config, { directory: killed.directory });
     assert.equal((await readAdmin(nodes[0], '/v1/allowance?key=acme')).limits[0].used, '0.404');

@@ -290,10 +290,11 @@ test('processes on one store share one quota', async (t) => {
   const times = [];
   const provider = await startProvider(t, { script: () => void times.push(performance.now()) });
   const flags = ['--rpm', '1200', '--store', redis.url];
+  const started = performance.now();
   const runs = await Promise.all([1, 2, 3].map(() => batchOf(t, provider, rows(30)).run(...flags)));
   for (const { code, stderr } of runs) assert.equal(code, 0, stderr);
   // 21 go at once and 69 at 20 a second. Each process by itself would need half a second.
-  assert.ok(times.at(-1) - times[0] > 2500, `90 calls took ${times.at(-1) - times[0]} ms`);
+  assert.ok(times.at(-1) - started > 3000, `90 calls took ${times.at(-1) - started} ms`);
 });
 
 test('a batch can be a filter, and an empty one is an error', async (t) => {

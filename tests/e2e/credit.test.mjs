@@ -235,16 +235,19 @@ for (const [where, startServers] of [
     const { server, name } = await owner();
     assert.equal(await server.ask('PTTL', name), '-1');
     await server.ask('CONFIG', 'SET', 'slowlog-log-slower-than', 0, 'slowlog-max-len', 10_000);
-    const fresh = await startPenstock(t, config);
+    await startPenstock(t, config);
     await until(
       async () => (await server.ask('SLOWLOG', 'GET', -1)).includes(name),
       'it to read the balance',
     );
     await Promise.all(servers.map((each) => each.ask('FLUSHALL')));
     await until(owner, 'the spending to be put back');
-    await callAdmin(fresh, 'GET /v1/grants?key=acme');
 
     const last = await startPenstock(t, config);
+    await until(
+      async () => (await readAdmin(last, '/v1/grants?key=acme')).grants?.length === 5,
+      'the grants to be put back',
+    );
     assert.equal((await grant(last, 'pay-1', 0.25)).status, 200);
     const { capacity, remaining } = await allowance(last);
     assert.deepEqual({ capacity, remaining }, { capacity: '0.35', remaining: '0.047' });

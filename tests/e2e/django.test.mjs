@@ -55,7 +55,8 @@ test('Django under gunicorn', async (t) => {
   });
 
   await t.test('is warned of when a large one streams, unless the route says so', async () => {
-    for (const route of ['/streamed', '/tcp']) await upload(penstock.url(route), 100_000);
+    // gunicorn closes with the upload unread, and that reset may cut its response.
+    for (const route of ['/streamed', '/tcp']) await upload(penstock.url(route), 100_000).catch(() => {});
     const [, route] = await penstock.waitForLog(
       /upload to the route (\S+) went upstream in chunks.*buffer: true/,
     );

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import test from 'node:test';
 import zlib from 'node:zlib';
-import { cleanUp, until } from './support/environment.mjs';
+import { cleanUp, until } from './support/index.mjs';
 import { monthly, startMetered, tenantKey } from './support/metered.mjs';
 import { chatBody } from './support/provider.mjs';
 
@@ -80,14 +80,23 @@ test('each invalid body costs one request, compressed or not', async (t) => {
 test("a worker serves others, large bodies too, while it works through one tenant's huge ones", async (t) => {
   const { send, chat } = await start(t, 100);
   const bomb = gzipBomb(60 * megabyte);
-  let ended = 0;
-  const bombs = Array.from({ length: 4 }, () => send('/v1/chat/completions', bomb).finally(() => ++ended));
-  await until(() => ended > 0, 'the first response');
+  // They are many seconds of work, so that no pause of this process outlasts them.
+  const callers = Array.from({ length: 60 }, () => new AbortController());
+  const statuses = [];
+  const bombs = Promise.allSettled(
+    callers.map(async ({ signal }) =>
+      statuses.push((await send('/v1/chat/completions', { ...bomb, signal })).status),
+    ),
+  );
+  await until(() => statuses.length > 0, 'the first response');
 
   const messages = [{ role: 'user', content: 'a'.repeat(300_000) }];
   for (const fields of [{}, { messages }]) assert.equal((await chat(fields, asOther)).status, 200);
-  assert.ok(ended < bombs.length, 'the other tenant did not wait for them');
-  for (const { status } of await Promise.all(bombs)) assert.equal(status, 400);
+  assert.ok(statuses.length < callers.length, 'the other tenant did not wait for them');
+  await until(() => statuses.length >= 4, 'more responses');
+  for (const caller of callers) caller.abort();
+  await bombs;
+  assert.deepEqual([...new Set(statuses)], [400]);
 });
 
 test('a large call, plain or compressed, reaches the provider whole', async (t) => {

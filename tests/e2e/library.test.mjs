@@ -48,12 +48,13 @@ test('two copies of the Asio example share their slots and their rate', {
     },
   });
   const run = (...args) => runProgram(example, args, { env: { OPENAI_API_KEY: providerKey } });
+  const started = performance.now();
   for (const { code, stdout, stderr } of await Promise.all([1, 2].map(() => run(provider.url, redis.url)))) {
     assert.equal(code, 0, stderr);
     assert.deepEqual(stdout.match(/^\d/gm).sort(), ['1', '2', '3', '4', '5', '6']);
   }
   // Twelve calls at ten a second take 1.1 s. Each process alone would take 0.5 s.
-  assert.ok(arrivals.at(-1) - arrivals[0] > 800, `${arrivals}`);
+  assert.ok(arrivals.at(-1) - started > 1090, `${started}: ${arrivals}`);
 
   const refused = await runProgram(example, [provider.url], { env: { OPENAI_API_KEY: 'a-wrong-key' } });
   assert.deepEqual([refused.code, /401/.test(refused.stderr)], [1, true], refused.stderr);
