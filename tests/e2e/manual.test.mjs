@@ -5,6 +5,7 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { adminToken, chat, managedConfig } from './support/admin.mjs';
 import { assertAsShown, assertConfined, commandsOf, replaced, runInShell } from './support/commands.mjs';
+import { patient } from './support/fleet.mjs';
 import {
   gatewayConfig,
   request,
@@ -119,7 +120,7 @@ test('every command in the manual runs, and prints what the page shows', async (
     if (words[0] === 'init')
       return assert.equal((await runPenstock(words, { cwd: temporaryDirectory(t) })).code, 0);
     if (words[0] === 'store') {
-      const config = gatewayConfig(app, { store: { url: (await startRedis(t)).url } });
+      const config = gatewayConfig(app, { store: patient(await startRedis(t)) });
       const folder = temporaryDirectory(t, { 'penstock.yaml': JSON.stringify(config) });
       const { code, stdout, stderr } = await runPenstock(words, { cwd: folder });
       assert.equal(code, 0, stderr);

@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
 import { adminToken, callAdmin, chat, startManaged } from './support/admin.mjs';
+import { patient } from './support/fleet.mjs';
 import {
   connectRaw,
   freePort,
@@ -128,7 +129,7 @@ test('each response is counted once, with what caused it', async (t) => {
 
 test('refusals in a store outage are counted as the store’s', async (t) => {
   const redis = await startRedis(t);
-  const { penstock } = await startManaged(t, { store: { url: redis.url, timeout: '100ms' } });
+  const { penstock } = await startManaged(t, { store: patient(redis) });
   await chat(penstock, 'acme-key');
   await redis.kill();
   await repeat(3, () => chat(penstock, 'acme-key'));
@@ -165,20 +166,22 @@ test('every query of the Grafana dashboard and of the alerts runs on a real Prom
   ];
   const prometheus = startProgram(t, 'prometheus', options, { cwd });
   const ask = async (target) => (await request(`http://127.0.0.1:${port}/api/v1/${target}`)).json();
-  const query = async (expr) => {
+  const query = async (expr, time = '') => {
     const filled = expr.replaceAll('$__rate_interval', '1m').replace(/\$(job|instance)/g, '.*');
-    const { status, error, data } = await ask(`query?query=${encodeURIComponent(filled)}`);
+    const { status, error, data } = await ask(`query?query=${encodeURIComponent(filled)}&time=${time}`);
     assert.equal(status, 'success', `${expr}: ${error}`);
     return data.result.map(({ value }) => Number(value[1]));
   };
 
   await repeat(4, () => chat(penstock, 'acme-key'));
-  await until(
+  // A scrape that times out leaves a gap in every series, so the panels are read as of one that did not.
+  const scrapedAt = await until(
     async () => {
       await request(penstock.url('/'));
       await chat(penstock, 'acme-key');
+      const [time] = await query('timestamp(up) and up == 1').catch(() => []);
       const rate = 'rate(penstock_responses_total{cause="limit"}[1m])';
-      return (await query(rate).catch(() => []))[0] > 0;
+      return time && (await query(rate, time))[0] > 0 && time;
     },
     () => `Prometheus to scrape twice:\n${prometheus.log}`,
   );
@@ -187,7 +190,7 @@ test('every query of the Grafana dashboard and of the alerts runs on a real Prom
   const shown = {};
   for (const { title, targets = [] } of panels) {
     for (const { expr } of targets) {
-      shown[title] = await query(expr);
+      shown[title] = await query(expr, scrapedAt);
       assert.ok(shown[title].some(Number.isFinite), `"${title}" has no data: ${expr}`);
     }
   }

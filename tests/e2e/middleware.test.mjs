@@ -1,9 +1,10 @@
 // The middleware in examples/, in the real Express and the real FastAPI.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
 import { python, startApplication } from './support/applications.mjs';
-import { freePort, repeat, request, root, startPenstock, tally } from './support/index.mjs';
+import { freePort, repeat, request, root, startPenstock, tally, until } from './support/index.mjs';
 import { anyPort, example } from './support/service.mjs';
 
 const token = 'a-token-for-the-application';
@@ -79,6 +80,8 @@ for (const [name, command] of Object.entries(commands)) {
 
     await t.test('carries on when Penstock hangs, and when it is gone', async () => {
       penstock.signal('SIGSTOP');
+      // Its workers go on until its main thread has taken the signal.
+      await until(() => /^State:\s+T/m.test(fs.readFileSync(`/proc/${penstock.pid}/status`, 'utf8')));
       const whileHung = await get().finally(() => penstock.kill());
       assertUnlimited(whileHung);
       await app.waitForLog(/no decision.*Timeout/);

@@ -140,6 +140,7 @@ test('the access log has the id, the cause and a valid traceparent’s trace id'
   const config = gatewayConfig(app, {
     limits: { quota: { rate: '1/day' } },
     access_log: { file: 'access.log', format: 'json' },
+    workers: 1, // So that the lines are in the order of the responses.
   });
   const penstock = await startPenstock(t, config);
   const trace = '0af7651916cd43dd8448eb211c80319c';

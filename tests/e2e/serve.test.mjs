@@ -148,7 +148,10 @@ test('draining ends at drain_timeout, or at a second signal', async (t) => {
 test('the access log names the deciding limit, keeps text as text, and reopens on SIGHUP', async (t) => {
   const upstream = await startUpstream(t);
   const limits = { quota: { rate: '1/min', capacity: 2 }, trial: { rate: '1/min', shadow: true } };
-  const penstock = await startPenstock(t, gatewayConfig(upstream, { limits, access_log: 'access.log' }));
+  const penstock = await startPenstock(
+    t,
+    gatewayConfig(upstream, { limits, access_log: 'access.log', workers: 1 }),
+  );
   const file = path.join(penstock.directory, 'access.log');
   await repeat(2, () =>
     request(penstock.url('/a?api_key=secret'), { headers: { 'User-Agent': 'say "hi"' } }),
@@ -178,7 +181,7 @@ test('with JSON logs every line is JSON', async (t) => {
   const upstream = await startUpstream(t);
   const penstock = await startPenstock(
     t,
-    allowing(upstream, 1, { log: { format: 'json' }, access_log: true }),
+    allowing(upstream, 1, { log: { format: 'json' }, access_log: true, workers: 1 }),
   );
   await send(penstock, 2);
   await penstock.reload('limits: [');

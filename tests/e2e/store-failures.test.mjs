@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
+import { adminToken, readAdmin } from './support/admin.mjs';
 import { patient, perUser, startFleet, steadyLoad } from './support/fleet.mjs';
 import { long, repeat, request, sanitized, sleep, startPenstock, tally, until } from './support/index.mjs';
 import {
@@ -21,6 +22,20 @@ async function sharingResumes({ get, gateways }, path = '/a') {
   return performance.now() - start;
 }
 
+/** Waits until the replica has all that the primary has now. */
+async function catchUp(replica, primary) {
+  const offset = async (node) => Number((await node.ask('INFO')).match(/master_repl_offset:(\d+)/)[1]);
+  const written = await offset(primary);
+  await until(async () => (await offset(replica)) >= written);
+}
+
+/** How many nodes the gateway has last counted, by the file that it keeps for a start during an outage. */
+function nodeCount({ directory }) {
+  const folder = `${directory}/penstock-data`;
+  const name = fs.existsSync(folder) && fs.readdirSync(folder).find((each) => /^nodes-\w+$/.test(each));
+  return name && { file: `${folder}/${name}`, count: Number(fs.readFileSync(`${folder}/${name}`, 'utf8')) };
+}
+
 function assertOnly(responses, statuses) {
   assert.deepEqual(
     Object.keys(tally(responses)).filter((status) => !statuses.includes(Number(status))),
@@ -31,20 +46,32 @@ function assertOnly(responses, statuses) {
 test('a frozen store gives every request its configured outcome, quickly', async (t) => {
   const redis = await startRedis(t);
   const limits = { a: perUser(3), open: perUser(1, { on_failure: 'allow' }) };
-  const fleet = await startFleet(t, { store: { url: redis.url, timeout: '50ms' }, limits });
+  const routes = [
+    ...Object.keys(limits).map((name) => ({ path: `/${name}`, upstream: 'app', limits: [name] })),
+    { path: '/unlimited', upstream: 'app' },
+  ];
+  const fleet = await startFleet(t, { store: { url: redis.url, timeout: '50ms' }, limits, routes });
   const [gateway] = fleet.gateways;
   await sharingResumes(fleet);
+  // On a busy machine even a working store can miss this timeout.
+  await until(
+    () => gateway.matches(/store unavailable/).length === gateway.matches(/store recovered/).length,
+  );
 
   redis.signal('SIGSTOP');
   const memory = gateway.memory().resident;
-  const loads = ['/a', '/open'].map((path) => steadyLoad(t, () => fleet.get(path, 'frozen')));
+  const loads = ['/a', '/open', '/unlimited'].map((path) => steadyLoad(t, () => fleet.get(path, 'frozen')));
   await sleep(long ? 30_000 : 1500);
-  const [closed, open] = await Promise.all(loads.map((load) => load.stop()));
+  const [closed, open, unlimited] = await Promise.all(loads.map((load) => load.stop()));
   assertOnly(closed, [503]);
   assertOnly(open, [200]);
-  const times = [...closed, ...open].map(({ ms }) => ms).sort((a, b) => a - b);
-  t.diagnostic(`median ${times[times.length >> 1].toFixed(1)} ms, longest ${times.at(-1).toFixed(1)} ms`);
-  assert.ok(times[times.length >> 1] < 100 && times.at(-1) < 1200);
+  // What a request with no limit took meanwhile is the machine's delay, and not the store's.
+  const [limited, usual] = [[...closed, ...open], unlimited].map((responses) => {
+    const times = responses.map(({ ms }) => ms).sort((a, b) => a - b);
+    return { median: times[times.length >> 1], longest: times.at(-1) };
+  });
+  t.diagnostic(`median ${limited.median.toFixed(1)} ms, longest ${limited.longest.toFixed(1)} ms`);
+  assert.ok(limited.median - usual.median < 100 && limited.longest - usual.longest < 1200);
   if (!sanitized) assert.ok(gateway.memory().resident - memory < 16 << 20);
 
   const recoveries = gateway.matches(/store recovered/).length;
@@ -52,29 +79,40 @@ test('a frozen store gives every request its configured outcome, quickly', async
   assert.ok((await sharingResumes(fleet)) < 5000);
   await gateway.waitForLog(/store recovered/, recoveries + 1);
   assert.match(gateway.log, /store unavailable.*no reply in time/);
-  // Nothing that was sent to the frozen store was charged, and no late reply answers a later request.
+  // No late reply answers a later request. One that times out may be charged, so each try has a new user.
   const first = await until(async () => {
-    const response = await fleet.get('/a', 'frozen');
+    const response = await fleet.get('/a', `thawed-${performance.now()}`);
     return response.status !== 503 && response;
   });
   assert.match(first.headers.ratelimit, /r=2\b/);
+  // Nothing that was sent to the frozen store was charged.
+  const witness = await startFleet(t, { store: patient(redis), limits });
+  assert.match((await witness.get('/a', 'frozen')).headers.ratelimit, /r=2\b/);
 });
 
 test('with the store killed, three gateways each admit a third, and then share again', async (t) => {
   const redis = await startRedis(t);
   const limits = { a: perUser(1), local: perUser(30, { on_failure: 'local' }) };
-  const fleet = await startFleet(t, { size: 3, store: patient(redis), limits });
+  const listen = { gateway: '127.0.0.1:0', admin: { address: '127.0.0.1:0', token: adminToken } };
+  const fleet = await startFleet(t, { size: 3, store: patient(redis), limits, listen });
   const load = steadyLoad(t, (i) => fleet.get('/local', `user-${i}`));
-  // Until each has had a heartbeat answered since the last one joined.
-  await sleep(2000);
+  await until(() => fleet.gateways.every((gateway) => nodeCount(gateway)?.count === 3));
   await redis.kill();
   for (const gateway of fleet.gateways) await gateway.waitForLog(/store unavailable.*one of 3 nodes/);
-  assert.deepEqual(tally(await repeat(90, () => fleet.get('/local'), 9)), { 200: 30, 429: 60 });
+  assert.deepEqual(tally(await repeat(90, (i) => fleet.get('/local', 'ann', i % 3), 9)), {
+    200: 30,
+    429: 60,
+  });
 
   await redis.restart();
   assert.ok((await sharingResumes(fleet)) < 5000);
   for (const gateway of fleet.gateways) await gateway.waitForLog(/store recovered/);
-  assert.equal((await fleet.get('/local')).status, 429, 'what was admitted meanwhile is written back');
+  await until(
+    async () =>
+      (await readAdmin(fleet.gateways[0], '/v1/allowance?key=ann&limit=local')).limits?.[0].used === 30,
+    'what was admitted meanwhile to be written back',
+  );
+  assert.equal((await fleet.get('/local')).status, 429);
   assertOnly(await load.stop(), [200]);
 });
 
@@ -83,10 +121,7 @@ test('a gateway that starts during an outage takes the share that it had', async
   const limits = { local: perUser(10, { on_failure: 'local' }) };
   const fleet = await startFleet(t, { size: 2, store: patient(redis), limits });
   const [{ directory, configFile }] = fleet.gateways;
-  const folder = `${directory}/penstock-data`;
-  const countFile = await until(
-    () => fs.existsSync(folder) && fs.readdirSync(folder).find((name) => /^nodes-\w+$/.test(name)),
-  );
+  const { file } = await until(() => nodeCount({ directory }));
   await redis.kill();
   await fleet.gateways[0].kill();
 
@@ -98,7 +133,7 @@ test('a gateway that starts during an outage takes the share that it had', async
     return statuses;
   };
   assert.deepEqual(await afterStart('ann'), { 200: 5, 429: 7 });
-  fs.writeFileSync(`${folder}/${countFile}`, '0');
+  fs.writeFileSync(file, '0');
   assert.deepEqual(await afterStart('bob'), { 200: 10, 429: 2 }, 'a damaged count is ignored');
   await fleet.gateways[1].kill();
 });
@@ -118,7 +153,7 @@ test('a slot taken by a decision whose reply is lost is given back', async (t) =
 test('a cost whose reply is lost is given back, under every algorithm', async (t) => {
   const forwarder = await startForwarder(t, await startRedis(t));
   const names = ['token_bucket', 'fixed_window', 'sliding_log', 'sliding_counter'];
-  const limit = (algorithm) => ({ algorithm, rate: '3/day', key: 'header:X-User', on_failure: 'deny' });
+  const limit = (algorithm) => ({ algorithm, rate: '3/month', key: 'header:X-User', on_failure: 'deny' });
   const fleet = await startFleet(t, {
     store: patient(forwarder),
     limits: Object.fromEntries([['a', limit('fixed_window')], ...names.map((name) => [name, limit(name)])]),
@@ -143,7 +178,7 @@ test('a primary that is demoted behind one address is left for the new one', asy
   const address = await startForwarder(t, old);
   const fleet = await startFleet(t, { store: patient(address), limits: { a: perUser(5) } });
   assert.deepEqual(tally(await repeat(3, () => fleet.get('/a'))), { 200: 3 });
-  await until(async () => (await next.ask('KEYS', '*}:????????????????')) !== '');
+  await catchUp(next, old);
 
   const load = steadyLoad(t, (i) => fleet.get('/a', `user-${i}`), 100);
   await next.ask('REPLICAOF', 'NO', 'ONE');
@@ -170,7 +205,7 @@ for (const [fate, signal] of [
     const store = { url: [gone.url, sentinel.url], sentinel: 'main', timeout: '1s' };
     const fleet = await startFleet(t, { size: 2, store, limits: { a: perUser(5) } });
     await until(async () => (await fleet.get('/a', 'ann', 0)).status === 200);
-    await until(async () => (await replica.ask('KEYS', '*}:????????????????')) !== '');
+    await catchUp(replica, primary);
 
     const load = steadyLoad(t, () => fleet.get('/a', 'bob'));
     primary.signal(signal);
@@ -229,9 +264,7 @@ test("a Cluster's replica takes over under load, and forgets nothing that had re
   for (const group of ['spent', 'spent', 'half']) assert.deepEqual(tally(await everyone(group)), { 200: 30 });
   const counted = async (node) => (await node.ask('KEYS', '*}:????????????????')).split('\n').filter(Boolean);
   assert.ok((await counted(primary)).length > 0, 'some of the counts are on the server that will die');
-  const offset = async (node) => Number((await node.ask('INFO')).match(/master_repl_offset:(\d+)/)[1]);
-  const written = await offset(primary);
-  await until(async () => (await offset(replica)) >= written);
+  await catchUp(replica, primary);
 
   const load = steadyLoad(t, (i) => fleet.get('/a', `spent-${i % 30}`), 20);
   await primary.kill();

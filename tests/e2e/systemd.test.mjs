@@ -44,6 +44,7 @@ test('under a service manager', async (t) => {
     await manager.waitForLog(/\bready$/, starts);
     return Number((await manager.waitForLog(/main process (\d+) is up/, starts))[1]);
   };
+  await mainPid(1);
 
   await t.test('a connection that comes during a restart waits, and the counts are kept', async () => {
     const first = request(manager.url('/slow'));

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
+import { patient } from './support/fleet.mjs';
 import {
   binary,
   cleanUp,
@@ -74,7 +75,7 @@ test('ten upgrades under load, with slow requests in flight, admit exactly each 
   const routes = [
     { path: '/log', upstream: 'app', limits: ['log'] },
     { path: '/durable', upstream: 'app', limits: ['durable'] },
-    { path: '/slow', upstream: 'app', limits: ['slots'] },
+    { path: '/slow', upstream: 'app', limits: ['slots'], timeout: '5min' },
   ];
   const config = gatewayConfig(app, { limits, routes, drain_timeout: '5min' });
   const penstock = await startUpgradable(t, config);
@@ -138,7 +139,7 @@ for (const store of ['data_dir', 'Redis']) {
     const config = meteredConfig(provider, {
       limits: { budget: monthly(10, 'usd') },
       listen: { gateway: local, admin: local },
-      ...(store === 'Redis' && { store: { url: (await startRedis(t)).url } }),
+      ...(store === 'Redis' && { store: patient(await startRedis(t)) }),
     });
     const penstock = await startUpgradable(t, config);
     cleanUp(t, resume.open);
@@ -185,7 +186,13 @@ test('the old process carries on when the new one cannot serve', async (t) => {
   // This one fails last of all, when it has had data_dir: it cannot write the pid file.
   penstock.writeConfig(config);
   const obstacle = path.join(penstock.directory, 'pid.new');
-  fs.mkdirSync(obstacle);
+  // After a failed upgrade the old process writes its pid again, by way of this name.
+  await until(() =>
+    fs.promises.mkdir(obstacle).then(
+      () => true,
+      () => false,
+    ),
+  );
   await failsFor(/penstock: cannot open .*pid\.new[\s\S]*did not take over/);
   fs.rmdirSync(obstacle);
 

@@ -274,7 +274,8 @@ test('with a store, a number is for the whole fleet, and no node is starved', as
     script: async ({ body }) => {
       order.push(body.user);
       peak = Math.max(peak, ++active);
-      await new Promise((resolve) => setTimeout(resolve, 10));
+      await until(() => peak >= 2, 'a second call beside the first');
+      await sleep(10);
       active -= 1;
     },
   });
