@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { adminToken, callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
 import { assertAsDescribed } from './support/admin-description.mjs';
-import { openConsole, shows } from './support/console.mjs';
+import { activate, openConsole, shows } from './support/console.mjs';
 import { cleanUp, request, startBrowser, startUpstream, until } from './support/index.mjs';
 
 const readToken = 'read-token-0123456789';
@@ -113,6 +113,8 @@ async function blocks(t, open) {
   await ui.dialog.getByLabel('For').selectOption('Until it is lifted');
   await ui.confirm('Block', /until you lift/);
 
+  // The new row moves the others, so a button that was found before it came would lift another block.
+  await shows(ui.main.locator('tbody'), /203\.0\.113\.0\/24/);
   await ui.press('Unblock tenant:acme');
   assert.equal(await statusOf(penstock, 'acme-key'), 403);
   await ui.confirm('Unblock', /is lifted/);
@@ -162,12 +164,12 @@ async function otherSite(t, browser, token) {
       .getByLabel('Admin token')
       .fill(token)
       .then(() => page.keyboard.press('Enter'));
-  await page.getByRole('button', { name: 'Make a key' }).click();
+  await activate(page.getByRole('button', { name: 'Make a key' }));
   await page.getByRole('button', { name: 'Make key' }).click();
   await shows(page.getByRole('dialog'), /psk_/);
 
   await page.goto(site.url);
-  assert.match(page.frames()[1].url(), /^chrome-error:/, 'the console was shown in a frame');
+  await until(() => page.frames()[1]?.url().startsWith('chrome-error:'), 'the frame to be refused');
   const outcomes = await page.evaluate(async (url) => {
     const asks = [
       { mode: 'no-cors', credentials: 'include' },

@@ -59,9 +59,12 @@ async function stallAndRestart(t, open) {
   await ui.page.clock.install();
   await ui.page.reload();
   await shows(ui.state, /Healthy/);
+  // The jump makes the figures old. Once they are fresh again, no response is on its way.
+  await ui.page.clock.pauseAt((await ui.page.evaluate(() => Date.now())) + 12_000);
+  await shows(ui.state, /Healthy/);
   cleanUp(t, () => penstock.signal('SIGCONT'));
   penstock.signal('SIGSTOP');
-  await ui.page.clock.pauseAt((await ui.page.evaluate(() => Date.now())) + 2900);
+  await ui.page.clock.runFor(2900);
   assert.equal(await ui.state.innerText(), 'No contact');
   await shows(ui.page.getByRole('alert'), /figures are old: the last contact was at \d\d:\d\d:\d\d UTC/);
   await ui.page.clock.resume();

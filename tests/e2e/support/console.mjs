@@ -14,6 +14,15 @@ export function shows(locator, pattern) {
 }
 
 /**
+ * Points at a button or a link, and presses Enter on it. A click would be lost if a card that has just loaded moved
+ * it while the mouse button was down.
+ */
+export async function activate(locator) {
+  await locator.hover();
+  await locator.press('Enter');
+}
+
+/**
  * Opens the console of the admin listener at `origin`, and signs in unless `token` is null. The test fails if a
  * script throws, if the Content-Security-Policy stops something, or if the page asks another origin for anything.
  */
@@ -31,15 +40,17 @@ export async function openConsole(t, browser, origin, { at = '', token = adminTo
     assert.deepEqual(faults, []);
   });
 
+  // The browser tells the page of a new address only later, and until then a test would read the old page.
+  const announceAddress = () => page.evaluate(() => dispatchEvent(new Event('hashchange')));
   const ui = {
     page,
     main: page.getByRole('main'),
     dialog: page.getByRole('dialog'),
     state: page.getByRole('status', { name: 'State' }),
     card: (name) => page.getByRole('region', { name, exact: true }),
-    go: (address) => page.goto(`${origin}/#/${address}`),
-    follow: (name) => page.getByRole('link', { name, exact: true }).first().click(),
-    press: (name) => ui.main.getByRole('button', { name, exact: true }).click(),
+    go: (address) => page.goto(`${origin}/#/${address}`).then(announceAddress),
+    follow: (name) => activate(page.getByRole('link', { name, exact: true }).first()).then(announceAddress),
+    press: (name) => activate(ui.main.getByRole('button', { name, exact: true })),
     answer: (name) => ui.dialog.getByRole('button', { name, exact: true }).click(),
     async type(label, text) {
       await page.getByLabel(label).fill(text);
