@@ -41,7 +41,12 @@ int main(int argc, char** argv) try {
     return 2;
   }
   const char* key = std::getenv("OPENAI_API_KEY");
-  const penstock::SharedStore store = argc == 3 ? penstock::redis::connect(argv[2]) : nullptr;
+  // It would rather wait for a slow store than count by itself.
+  penstock::SharedStore store;
+  if (argc == 3) {
+    store = penstock::redis::connect(
+        penstock::redis::Options{.url = argv[2], .timeout = std::chrono::seconds{5}});
+  }
   Limits limits{penstock::Concurrency{{.capacity = 2, .store = store, .name = "slots"}},
                 penstock::TokenBucket{{.rate = "10/s", .capacity = 1, .store = store, .name = "rate"}}};
   penstock::Client client{{.base_url = argv[1], .api_key = key != nullptr ? key : ""}};
