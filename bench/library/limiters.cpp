@@ -36,6 +36,11 @@ void known_keys(benchmark::State& state) {
   workloads::known_keys(state, [&](std::string_view key) { return limits.try_acquire(key); });
 }
 
+void admitted_keys(benchmark::State& state) {
+  Keyed<TokenBucket> buckets{{.rate = "1000M/day"}};
+  workloads::known_keys(state, [&](std::string_view key) { return buckets.try_acquire(key); });
+}
+
 void new_keys(benchmark::State& state) {
   Keyed<TokenBucket> buckets{{.rate = "100/day"}};
   workloads::new_keys(state, [&](std::string_view key) { return buckets.try_acquire(key); });
@@ -77,6 +82,7 @@ BENCHMARK(admit<FixedWindow>)->Name("fixed_window");
 BENCHMARK(admit<Concurrency>)->Name("concurrency");
 BENCHMARK(known_keys<TokenBucket>)->Name("known_keys")->Arg(1000);
 BENCHMARK(known_keys<TokenBucket>)->Name("known_keys")->Arg(1'000'000)->Iterations(2'000'000);
+BENCHMARK(admitted_keys)->Arg(1000);
 BENCHMARK(known_keys<SlidingLog>)->Name("known_logs")->Arg(1'000'000)->Iterations(1'000'000);
 BENCHMARK(new_keys)->Iterations(1'000'000);
 BENCHMARK(several_limits<1>)->Name("one_limit")->Arg(1000);

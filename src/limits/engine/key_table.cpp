@@ -16,9 +16,9 @@ KeySlot& KeyTable::insert(const Digest& digest) {
 }
 
 void KeyTable::make_room() {
-  if (size_ * 8 < homes_ * 7) return;
+  if (size_ * (is_small() ? 16 : 8) < homes_ * 7) return;
   // A large table grows by a twelfth, which keeps a key under 40 bytes.
-  resize(homes_ < 2048 ? homes_ * 2 : homes_ + homes_ / 12);
+  resize(is_small() ? homes_ * 2 : homes_ + homes_ / 12);
 }
 
 void KeyTable::resize(std::size_t homes) {

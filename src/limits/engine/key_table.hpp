@@ -47,7 +47,7 @@ class KeyTable {
   }
 
   /// Whether the next insertion will grow the table.
-  bool is_crowded() const { return size_ * 12 >= homes_ * 11; }
+  bool is_crowded() const { return is_small() ? size_ * 2 >= homes_ : size_ * 12 >= homes_ * 11; }
   /// Grows the table unless a good number of insertions will fit.
   void make_room();
   /// Sizes an empty table for so many keys.
@@ -63,6 +63,9 @@ class KeyTable {
 
   static std::uint64_t hash_of(const Digest& digest) { return std::min(digest.low, KeySlot::vacant - 1); }
   static std::uint32_t check_of(const Digest& digest) { return static_cast<std::uint32_t>(digest.high); }
+
+  /// A small table is kept half empty: that costs little memory, and most look-ups end at their first slot.
+  bool is_small() const { return homes_ < 2048; }
 
   std::size_t home_index(std::uint64_t hash) const {
     return static_cast<std::size_t>(core::Wide{hash} * homes_ >> 64);

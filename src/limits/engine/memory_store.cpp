@@ -26,12 +26,13 @@ Digest overflow_key(const Charge& charge) {
 }
 
 void conclude(Shard& shard, Shard::Entry& entry, const Charge& charge, Intent intent, bool allowed,
-              Instant now, Outcome& outcome) {
+              Instant now, Outcome& outcome, bool rule_is_fixed = false) {
   entry.record.conclude(charge, allowed && intent == Intent::charge, now, outcome);
   // The key is written back even after a refusal: advancing it may have moved it to a new rate, or to another
-  // window after a clock step.
-  if (intent != Intent::peek || entry.record.key_state.log != nullptr)
-    shard.close(entry, charge, outcome, now);
+  // window after a clock step. Neither can happen to a bucket whose rule is fixed.
+  const bool is_unchanged =
+      intent == Intent::peek || (rule_is_fixed && !allowed && core::is_bucket(charge.limit->rule.algorithm));
+  if (!is_unchanged || entry.record.key_state.log != nullptr) shard.close(entry, charge, outcome, now);
 }
 
 void write_back(Shard& shard, const Shard::Entry& entry, const Charge& charge, Instant now) {
@@ -67,7 +68,9 @@ void shift(SavedKey& key, const core::Rule& rule, Micros span) {
 /// Locks the shards of a request's keys, always in index order, which rules out deadlock.
 class MemoryStore::Locks {
  public:
-  Locks(const MemoryStore& store, std::span<const Outcome> outcomes, Instant& now) : store_(store) {
+  Locks(const MemoryStore& store, std::span<const Outcome> outcomes, Instant& now)
+      : store_(store), has_one_key_(outcomes.size() == 1) {
+    if (has_one_key_) only_ = &store.shard_of(charged_key(outcomes.front()));
     for (const Outcome& outcome : outcomes)
       held_ |= std::uint64_t{1} << store.shard_index(charged_key(outcome));
     for_each([&](Shard& shard) {
@@ -85,11 +88,14 @@ class MemoryStore::Locks {
  private:
   template <class Visit>
   void for_each(Visit visit) const {
+    if (has_one_key_) return visit(*only_);
     for (std::uint64_t rest = held_; rest != 0; rest &= rest - 1)
       visit(*store_.shards_[std::countr_zero(rest)]);
   }
 
   const MemoryStore& store_;
+  bool has_one_key_;  // Then going through the bits of `held_` would add a tenth to a decision.
+  Shard* only_ = nullptr;
   std::uint64_t held_ = 0;
 };
 
@@ -122,7 +128,7 @@ Completion MemoryStore::decide(StoreRequest& request, Instant now) {
   const Charge charge{&limit, key, cost};
   Outcome outcome;
   hash_keys({&charge, 1}, {&outcome, 1});
-  decide_hashed({&charge, 1}, {&outcome, 1}, intent, system_now());
+  decide_hashed({&charge, 1}, {&outcome, 1}, intent, system_now(), true);
   return {outcome.remaining, outcome.used, outcome.retry_after, outcome.reset_after, outcome.delay};
 }
 
@@ -152,14 +158,15 @@ void MemoryStore::hash_keys(std::span<const Charge> charges, std::span<Outcome> 
 }
 
 void MemoryStore::decide_hashed(std::span<const Charge> charges, std::span<Outcome> outcomes, Intent intent,
-                                Instant now) {
-  while (!try_decide(charges, outcomes, intent, now)) overflows_.fetch_add(1, std::memory_order_relaxed);
+                                Instant now, bool rule_is_fixed) {
+  while (!try_decide(charges, outcomes, intent, now, rule_is_fixed))
+    overflows_.fetch_add(1, std::memory_order_relaxed);
 }
 
 /// Returns false, having taken nothing, if a new key found no room. That charge now names its limit's
 /// overflow key, and the caller tries again.
 bool MemoryStore::try_decide(std::span<const Charge> charges, std::span<Outcome> outcomes, Intent intent,
-                             Instant now) {
+                             Instant now, bool rule_is_fixed) {
   const Locks locks{*this, outcomes, now};
   const std::size_t count = charges.size();
   bool allowed = true;
@@ -185,7 +192,7 @@ bool MemoryStore::try_decide(std::span<const Charge> charges, std::span<Outcome>
     // The last charge knows the verdict, so a request with one limit takes one pass.
     const bool is_last = i + 1 == count;
     if (is_last || intent != Intent::charge || entry.record.key_state.log != nullptr) {
-      conclude(shard, entry, charge, intent, allowed && is_last, now, outcome);
+      conclude(shard, entry, charge, intent, allowed && is_last, now, outcome, rule_is_fixed);
     }
   }
   for (std::size_t i = 0; i + 1 < count && intent == Intent::charge; ++i) {

@@ -48,8 +48,8 @@ class MemoryStore final : public Store {
     Micros reset_after{};
     Micros delay{};
   };
-  /// `decide` by the system's clock, for one charge that is never settled. It is quicker, since it reads the
-  /// clock while the key is hashed and works out no other figures.
+  /// `decide` by the system's clock, for one charge that is never settled, under a limit whose rule has never
+  /// changed. It is quicker, since it reads the clock while the key is hashed and works out no other figures.
   Figures decide_now(const Limit& limit, std::string_view key, Cost cost, Intent intent);
 
   /// `decide` in two steps. The first only hashes the keys and starts loading them into the processor's
@@ -83,9 +83,10 @@ class MemoryStore final : public Store {
   std::size_t shard_index(const Digest& digest) const;
   Shard& shard_of(const Digest& digest) const;
   void hash_keys(std::span<const Charge> charges, std::span<Outcome> outcomes) const;
-  void decide_hashed(std::span<const Charge> charges, std::span<Outcome> outcomes, Intent intent,
-                     Instant now);
-  bool try_decide(std::span<const Charge> charges, std::span<Outcome> outcomes, Intent intent, Instant now);
+  void decide_hashed(std::span<const Charge> charges, std::span<Outcome> outcomes, Intent intent, Instant now,
+                     bool rule_is_fixed = false);
+  bool try_decide(std::span<const Charge> charges, std::span<Outcome> outcomes, Intent intent, Instant now,
+                  bool rule_is_fixed);
 
   SipKey secret_;
   std::vector<std::unique_ptr<Shard>> shards_;

@@ -8,6 +8,7 @@ namespace {
 unsigned fullness_of(Cost level, Cost capacity) {
   if (level > capacity) return KeySlot::full + 1;
   if (level == Cost{}) return 0;
+  if (level.count() <= capacity.count() / KeySlot::full) return 1;  // Saves most keys a slow division.
   return static_cast<unsigned>(
       core::divide_up(core::product(level.count(), KeySlot::full), capacity.count()));
 }
