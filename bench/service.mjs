@@ -21,6 +21,8 @@ import {
 
 const keyCount = 5000;
 const effort = quick ? 1 : 3;
+/** Buckets that gain one a second. One that takes an hour or more to fill is also kept on disk. */
+const capacities = { ordinary: 3000, durable: 1_000_000 };
 
 /**
  * @param {Server} penstock
@@ -28,18 +30,21 @@ const effort = quick ? 1 : 3;
  * @returns {Promise<Row[]>}
  */
 async function respRows(penstock, peer) {
-  const bucket = ['key:__rand_int__', '1000000', '1', '1'];
+  let races = 0;
   /**
    * @param {{ pipeline: number, requests: number, keys?: number }} load
    * @param {number} scriptRequests
    */
-  const race = (load, scriptRequests) =>
-    alternate({
+  const race = (load, scriptRequests, capacity = capacities.ordinary) => {
+    // Each race has its own keys, so that none runs out.
+    const bucket = [`key${races++}:__rand_int__`, `${capacity}`, '1', '1'];
+    return alternate({
       ours: () => sendCommands(penstock, ['CL.THROTTLE', ...bucket], load),
       script: () =>
         sendCommands(peer, ['EVALSHA', peer.sha, '1', ...bucket], { ...load, requests: scriptRequests }),
       floor: () => sendCommands(peer, ['INCR', 'count:__rand_int__'], load),
     });
+  };
   /**
    * @param {string} work
    * @param {Awaited<ReturnType<typeof race>>} figures
@@ -56,12 +61,14 @@ async function respRows(penstock, peer) {
   const deep = { pipeline: 32, requests: 512_000 * effort };
   const piped = await race(deep, deep.requests / 8);
   const single = await race({ pipeline: 1, requests: 40_000 * effort }, 40_000 * effort);
+  const durable = await race(deep, deep.requests / 8, capacities.durable);
   const wide = await race({ ...deep, keys: 1_000_000 }, deep.requests / 8);
   const pipedRow = perCpuSecond('CL.THROTTLE, pipeline 32', piped);
   return [
     { ...pipedRow, mustReach: 12 },
     { ...pipedRow, peer: { name: 'plain INCR', value: 1e6 / piped.floor.cpu }, floor: undefined, goal: 2 },
     perCpuSecond('CL.THROTTLE, pipeline 32, a million keys', wide),
+    perCpuSecond('CL.THROTTLE, pipeline 32, which only Penstock keeps on disk', durable),
     perCpuSecond('CL.THROTTLE, no pipeline', single),
   ];
 }
@@ -150,7 +157,7 @@ export default async function (scope) {
   const anyPort = '127.0.0.1:0';
   const config = {
     listen: { api: anyPort, grpc: anyPort, resp: anyPort },
-    limits: { roomy: { rate: '1/s', capacity: 1_000_000 } },
+    limits: { roomy: { rate: '1/s', capacity: capacities.ordinary } },
     envoy: { files: 'bench.yaml' },
   };
   const domain = {
