@@ -30,16 +30,16 @@ std::int64_t RefusalTable::Slot::recent(core::Micros wall) const {
   return now.in_period + (((now.in_last_period * still_counted) + length - 1) / length);
 }
 
-int RefusalTable::weight_of_miss(std::int64_t in_period) {
-  if (std::exchange(miss_period_, in_period) != in_period) misses_ = 0;
+int RefusalTable::weight_of_miss(std::int64_t this_period) {
+  if (std::exchange(miss_period_, this_period) != this_period) misses_ = 0;
   if (++misses_ <= misses_before_sampling) return 1;
   // At random, so that keys which come in a fixed order all get their chance.
   return random_() % miss_sample == 0 ? miss_sample : 0;
 }
 
-std::size_t RefusalTable::weakest(std::size_t first, std::int64_t in_period) {
+std::size_t RefusalTable::weakest(std::size_t first, std::int64_t this_period) {
   const std::span<Slot> set = std::span{slots_}.subspan(first, ways);
-  for (Slot& slot : set) slot.advance(in_period);
+  for (Slot& slot : set) slot.advance(this_period);
   const auto rank = [](const Slot& slot) {
     return std::pair{slot.weight, slot.weight == 0 ? slot.last : core::Micros{}};
   };

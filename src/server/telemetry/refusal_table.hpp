@@ -54,9 +54,9 @@ class RefusalTable {
   };
 
   /// The weight with which a refusal that has no slot competes for one. Zero if it does not.
-  int weight_of_miss(std::int64_t in_period);
+  int weight_of_miss(std::int64_t this_period);
   /// The slot of the set at `first` that has the least weight, or has been free for longest.
-  std::size_t weakest(std::size_t first, std::int64_t in_period);
+  std::size_t weakest(std::size_t first, std::int64_t this_period);
 
   std::vector<std::uint64_t> hashes_;
   std::vector<Slot> slots_;
