@@ -9,6 +9,9 @@
 // The figures that each node publishes, and their sum. For this folder's sources only.
 namespace penstock::admin {
 
+json::object json_counts(const telemetry::Counts& counts);
+/// `counts` with how many were admitted and refused in each recent second.
+json::object with_each_second(json::object counts, const telemetry::Series& series);
 json::array json_upstreams(const ProcessStatus& process_status);
 json::object node_report(const OwnFigures& own);
 

@@ -9,14 +9,10 @@ namespace {
 /// More than are shown, since a key that is third on every node may be first in all.
 constexpr std::size_t published_refusals = 50;
 
-json::object report_counts(const telemetry::Counts& counts, const telemetry::Series& series) {
-  return {{"admitted", counts.admitted},
-          {"refused", counts.refused},
-          {"would_refuse", counts.would_refuse},
-          {"unavailable", counts.unavailable},
-          {"waiting", counts.waiting},
-          {"admitted_per_second", series.admitted.per_second()},
-          {"refused_per_second", series.refused.per_second()}};
+json::object with_rates(json::object counts, const telemetry::Series& series) {
+  counts["admitted_per_second"] = series.admitted.per_second();
+  counts["refused_per_second"] = series.refused.per_second();
+  return counts;
 }
 
 json::object report_responses(const OwnFigures& own) {
@@ -39,12 +35,26 @@ json::object report_limits(const OwnFigures& own, const telemetry::Snapshot& sna
     if (is_removed(name, own.history(), own.policy())) continue;
     const auto found = own.history().limits.find(name);
     limits[text::printable(name)] =
-        report_counts(counts, found != own.history().limits.end() ? found->second : none);
+        with_rates(json_counts(counts), found != own.history().limits.end() ? found->second : none);
   }
   return limits;
 }
 
 }  // namespace
+
+json::object json_counts(const telemetry::Counts& counts) {
+  return {{"admitted", counts.admitted},
+          {"refused", counts.refused},
+          {"would_refuse", counts.would_refuse},
+          {"unavailable", counts.unavailable},
+          {"waiting", counts.waiting}};
+}
+
+json::object with_each_second(json::object counts, const telemetry::Series& series) {
+  counts["admitted_each_second"] = json::value_from(series.admitted.seconds());
+  counts["refused_each_second"] = json::value_from(series.refused.seconds());
+  return counts;
+}
 
 json::array json_upstreams(const ProcessStatus& process_status) {
   json::array upstreams;
@@ -71,9 +81,6 @@ json::object node_report(const OwnFigures& own) {
   const ProcessStatus status = own.process_status();
   const telemetry::Snapshot snapshot = own.snapshot();
   const telemetry::Series& series = own.history().requests;
-  json::object requests = report_counts(snapshot.requests, series);
-  requests["admitted_each_second"] = json::value_from(series.admitted.seconds());
-  requests["refused_each_second"] = json::value_from(series.refused.seconds());
   json::object node{{"name", json_text(own.name())},
                     {"version", PENSTOCK_VERSION},
                     {"started", calendar::time_text(own.started())},
@@ -83,7 +90,7 @@ json::object node_report(const OwnFigures& own) {
   return {{"node", std::move(node)},
           {"store", status.health.store},
           {"sampled_at", own.sampled_at().count()},
-          {"requests", std::move(requests)},
+          {"requests", with_each_second(with_rates(json_counts(snapshot.requests), series), series)},
           {"responses", report_responses(own)},
           {"limits", report_limits(own, snapshot)},
           {"upstreams", json_upstreams(status)},

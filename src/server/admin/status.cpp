@@ -11,16 +11,6 @@ namespace {
 /// This many for live limits, and as many for shadow limits.
 constexpr std::size_t max_shown_keys = 20;
 
-json::object json_counts(const telemetry::Counts& counts, const telemetry::Series& series) {
-  return {{"admitted", counts.admitted},
-          {"refused", counts.refused},
-          {"would_refuse", counts.would_refuse},
-          {"unavailable", counts.unavailable},
-          {"waiting", counts.waiting},
-          {"admitted_each_second", json::value_from(series.admitted.seconds())},
-          {"refused_each_second", json::value_from(series.refused.seconds())}};
-}
-
 json::array json_limits(const telemetry::Snapshot& snapshot, const telemetry::History& history,
                         const policy::Policy& policy) {
   json::array limits;
@@ -28,7 +18,8 @@ json::array json_limits(const telemetry::Snapshot& snapshot, const telemetry::Hi
   for (const auto& [name, counts] : counts_by_limit(snapshot, policy)) {
     if (is_removed(name, history, policy)) continue;
     const auto series = history.limits.find(name);
-    json::object shown = json_counts(counts, series != history.limits.end() ? series->second : no_series);
+    json::object shown =
+        with_each_second(json_counts(counts), series != history.limits.end() ? series->second : no_series);
     if (const policy::Limit* limit = policy.find_limit(name)) {
       const json::object settings = json_limit(*limit);
       shown.insert(settings.begin(), settings.end());
@@ -80,7 +71,7 @@ Response status_response(const ProcessStatus& process_status, const telemetry::S
                           {"warnings", json::value_from(process_status.health.warnings)},
                           {"keys_in_memory", process_status.memory.keys},
                           {"evictions", process_status.memory.evictions}}},
-                        {"requests", json_counts(snapshot.requests, history.requests)},
+                        {"requests", with_each_second(json_counts(snapshot.requests), history.requests)},
                         {"limits", json_limits(snapshot, history, policy)},
                         {"upstreams", json_upstreams(process_status)},
                         {"most_limited", json_most_limited(refusals, false)},
