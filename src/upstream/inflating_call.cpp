@@ -8,25 +8,21 @@
 
 #include "base/check/contain.hpp"
 #include "llm/inflater.hpp"
+#include "upstream/call_filter.hpp"
 
 namespace penstock::upstream {
 namespace {
 
-class InflatingCall final : public http::Call, http::CallObserver {
+class InflatingCall final : public CallFilter {
  public:
-  InflatingCall(net::Loop& loop, http::CallObserver& observer) : loop_(loop), observer_(observer) {}
+  InflatingCall(net::Loop& loop, http::CallObserver& observer) : CallFilter(observer), loop_(loop) {}
 
-  void begin(std::shared_ptr<InflatingCall> self,
-             const std::function<http::Call&(http::CallObserver&)>& start) {
-    inner_ = &start(*this);
-    self_ = std::move(self);
-  }
+  using CallFilter::begin;
 
-  bool write(std::string_view bytes) override { return inner_ == nullptr || inner_->write(bytes); }
+  bool write(std::string_view bytes) override { return inner() == nullptr || inner()->write(bytes); }
   void end(const http::Headers& trailers) override {
-    if (inner_ != nullptr) inner_->end(trailers);
+    if (inner() != nullptr) inner()->end(trailers);
   }
-  bool may_have_arrived() const override { return inner_ == nullptr || inner_->may_have_arrived(); }
 
   void pause() override {
     paused_ = true;
@@ -38,8 +34,6 @@ class InflatingCall final : public http::Call, http::CallObserver {
     update_inner_pause();
     if (has_input_ || trailers_) deliver_later();
   }
-
-  void cancel() override { finish(); }
 
  private:
   using Result = llm::Inflater::Result;
@@ -54,59 +48,59 @@ class InflatingCall final : public http::Call, http::CallObserver {
       head.headers.remove("content-encoding");
       head.content_length.reset();
     }
-    observer_.on_head(head);
+    observer().on_head(head);
   }
 
   void on_body(std::string_view bytes) override {
-    if (!inflater_) return observer_.on_body(bytes);
+    if (!inflater_) return observer().on_body(bytes);
     input_ += bytes;
     has_input_ = true;
     deliver();
   }
 
   void on_end(const http::Headers& trailers) override {
-    inner_ = nullptr;
+    set_inner(nullptr);
     if (inflater_) {
       trailers_ = trailers;
       deliver();
     } else {
-      finish()->observer_.on_end(trailers);
+      finish_with_end(trailers);
     }
   }
 
   /// What came before the failure is delivered first, since it may hold the usage.
   void on_failure(const http::Failure& failure) override {
-    inner_ = nullptr;
+    set_inner(nullptr);
     if (has_input_) {
       failure_ = failure;
     } else {
-      finish()->observer_.on_failure(failure);
+      finish_with_failure(failure);
     }
   }
 
-  void on_interim_response(const http::ResponseHead& head) override { observer_.on_interim_response(head); }
-  void on_drain() override { observer_.on_drain(); }
+  void on_drain() override { observer().on_drain(); }
 
   void on_upgrade(http::ResponseHead& head, net::Stream stream) override {
-    inner_ = nullptr;
-    finish()->observer_.on_upgrade(head, std::move(stream));
+    set_inner(nullptr);
+    const auto alive = finish();
+    observer().on_upgrade(head, std::move(stream));
   }
 
   void deliver() {
-    const auto alive = self_;
+    const auto alive = keep_alive();
     const bool ok = check::contain("decompressing a response", [this] { inflate_pieces(); });
-    if (!self_) return;
+    if (is_over()) return;
     if (!ok) {
       fail("the response could not be decompressed");
     } else if (has_input_) {
       update_inner_pause();
       if (!paused_) deliver_later();
     } else if (failure_) {
-      finish()->observer_.on_failure(*failure_);
+      finish_with_failure(*failure_);
     } else if (result_ == Result::corrupt || (trailers_ && result_ != Result::done)) {
       fail("the response is not in the Content-Encoding that it claims");
     } else if (trailers_ && !paused_) {
-      finish()->observer_.on_end(*trailers_);
+      finish_with_end(*trailers_);
     } else {
       update_inner_pause();
     }
@@ -114,12 +108,12 @@ class InflatingCall final : public http::Call, http::CallObserver {
 
   void inflate_pieces() {
     std::string piece;
-    for (int count = 0; count < pieces_at_once && self_ && has_input_ && !paused_; ++count) {
+    for (int count = 0; count < pieces_at_once && !is_over() && has_input_ && !paused_; ++count) {
       piece.clear();
       result_ = inflater_->inflate(input_, piece, piece_size);
       input_.erase(0, input_.size() - inflater_->unread());
       has_input_ = result_ == Result::too_large;
-      if (!piece.empty()) observer_.on_body(piece);
+      if (!piece.empty()) observer().on_body(piece);
     }
   }
 
@@ -130,25 +124,18 @@ class InflatingCall final : public http::Call, http::CallObserver {
 
   void update_inner_pause() {
     const bool wanted = paused_ || has_input_;
-    if (inner_ == nullptr || std::exchange(inner_paused_, wanted) == wanted) return;
-    wanted ? inner_->pause() : inner_->resume();
+    if (inner() == nullptr || std::exchange(inner_paused_, wanted) == wanted) return;
+    wanted ? inner()->pause() : inner()->resume();
   }
 
-  void fail(const char* message) {
-    finish()->observer_.on_failure({http::Failure::Cause::malformed, true, message});
-  }
+  void fail(const char* message) { finish_with_failure({http::Failure::Cause::malformed, true, message}); }
 
-  /// Ends the call. The result keeps this object alive for a last callback.
-  std::shared_ptr<InflatingCall> finish() {
-    if (inner_ != nullptr) std::exchange(inner_, nullptr)->cancel();
+  std::shared_ptr<CallFilter> finish() override {
     if (timer_) timer_->stop();
-    return std::move(self_);
+    return CallFilter::finish();
   }
 
   net::Loop& loop_;
-  http::CallObserver& observer_;
-  std::shared_ptr<InflatingCall> self_;  ///< Null once the call is over.
-  http::Call* inner_ = nullptr;          ///< Null once the upstream has ended or failed.
   bool paused_ = false;
   bool inner_paused_ = false;
 
@@ -167,7 +154,7 @@ class InflatingCall final : public http::Call, http::CallObserver {
 http::Call& call_inflating(net::Loop& loop, http::CallObserver& observer,
                            const std::function<http::Call&(http::CallObserver&)>& start) {
   const auto call = std::make_shared<InflatingCall>(loop, observer);
-  call->begin(call, start);
+  call->begin(call, start(*call));
   return *call;
 }
 

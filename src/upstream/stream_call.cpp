@@ -9,6 +9,7 @@
 #include "base/text/ascii.hpp"
 #include "llm/errors.hpp"
 #include "llm/stream_start.hpp"
+#include "upstream/call_filter.hpp"
 #include "upstream/inflating_call.hpp"
 
 namespace penstock::upstream {
@@ -21,34 +22,31 @@ std::optional<int> status_for_retry(const llm::ProviderError& error) {
   return std::nullopt;
 }
 
-class StreamCall final : public http::Call, http::CallObserver {
+class StreamCall final : public CallFilter {
  public:
   StreamCall(llm::Api api, bool may_retry, http::CallObserver& observer, SendBody send)
-      : api_(api), may_retry_(may_retry), observer_(observer), send_(std::move(send)) {}
+      : CallFilter(observer), api_(api), may_retry_(may_retry), send_(std::move(send)) {}
 
   /// `unedited` is the body without the `stream_options` that Penstock added, or null if it added none.
-  void begin(std::shared_ptr<StreamCall> self, const http::RequestHead& head, const http::Body& body,
+  void start(std::shared_ptr<StreamCall> self, const http::RequestHead& head, const http::Body& body,
              const http::Body* unedited) {
     if (unedited != nullptr) unedited_ = {head, unedited->kept()};
-    inner_ = &send_(head, body, *this);
-    self_ = std::move(self);
+    begin(std::move(self), send_(head, body, *this));
   }
 
   bool write(std::string_view /*bytes*/) override {
     return check::invariant(false, "a streamed call is sent whole");
   }
   void end(const http::Headers& /*trailers*/) override { write({}); }
-  bool may_have_arrived() const override { return inner_ == nullptr || inner_->may_have_arrived(); }
-  void cancel() override { finish(); }
 
   void pause() override {
     paused_ = true;
-    if (inner_ != nullptr) inner_->pause();
+    if (inner() != nullptr) inner()->pause();
   }
 
   void resume() override {
     paused_ = false;
-    if (inner_ != nullptr) inner_->resume();
+    if (inner() != nullptr) inner()->resume();
   }
 
  private:
@@ -68,12 +66,12 @@ class StreamCall final : public http::Call, http::CallObserver {
         head.status == 200 && !head.headers.contains("content-encoding") &&
         text::starts_with_ignoring_case(head.headers.find("content-type").value_or(""), "text/event-stream");
     if (is_stream) start_.emplace(may_retry_ ? max_opening_events : 0);
-    if (!unedited_ && !start_) return observer_.on_head(head);
+    if (!unedited_ && !start_) return observer().on_head(head);
     kept_head_ = head;
   }
 
   void on_body(std::string_view bytes) override {
-    if (!kept_head_) return observer_.on_body(bytes);
+    if (!kept_head_) return observer().on_body(bytes);
     kept_body_ += bytes;
     const bool is_settled = start_ && start_->read(bytes);
     if (is_settled && start_->error()) {
@@ -84,29 +82,27 @@ class StreamCall final : public http::Call, http::CallObserver {
   }
 
   void on_end(const http::Headers& trailers) override {
-    inner_ = nullptr;
+    set_inner(nullptr);
     if (kept_head_ && unedited_ && kept_body_.find("stream_options") != std::string::npos)
       return send_unedited();
-    if (pass_on_kept()) finish()->observer_.on_end(trailers);
+    if (pass_on_kept()) finish_with_end(trailers);
   }
 
   void on_failure(const http::Failure& failure) override {
-    inner_ = nullptr;
-    if (pass_on_kept()) finish()->observer_.on_failure(failure);
+    set_inner(nullptr);
+    if (pass_on_kept()) finish_with_failure(failure);
   }
-
-  void on_interim_response(const http::ResponseHead& head) override { observer_.on_interim_response(head); }
 
   void send_unedited() {
     const WholeRequest request = *std::exchange(unedited_, std::nullopt);
     kept_head_.reset();
     kept_body_.clear();
-    inner_ = &send_(request.head, request.body, *this);
-    if (paused_) inner_->pause();
+    set_inner(&send_(request.head, request.body, *this));
+    if (paused_) inner()->pause();
   }
 
   void fail_as(int status, const llm::ProviderError& error) {
-    std::exchange(inner_, nullptr)->cancel();
+    cancel_inner();
     const std::string_view code =
         error.kind == llm::ErrorKind::out_of_credit ? "insufficient_quota" : std::string_view{error.code};
     kept_body_ =
@@ -114,34 +110,25 @@ class StreamCall final : public http::Call, http::CallObserver {
     kept_head_->status = status;
     kept_head_->headers.set("Content-Type", "application/json");
     kept_head_->content_length = kept_body_.size();
-    if (pass_on_kept()) finish()->observer_.on_end({});
+    if (pass_on_kept()) finish_with_end({});
   }
 
   /// Returns false if the observer cancelled the call meanwhile, which has destroyed this object.
   bool pass_on_kept() {
     if (!kept_head_) return true;
-    const auto alive = self_;
+    const auto alive = keep_alive();
     http::ResponseHead head = *std::exchange(kept_head_, std::nullopt);
     const std::string body = std::exchange(kept_body_, {});
     unedited_.reset();
     start_.reset();
-    observer_.on_head(head);
-    if (self_ && !body.empty()) observer_.on_body(body);
-    return self_ != nullptr;
-  }
-
-  /// Ends the call. The result keeps this object alive for a last callback.
-  std::shared_ptr<StreamCall> finish() {
-    if (inner_ != nullptr) std::exchange(inner_, nullptr)->cancel();
-    return std::move(self_);
+    observer().on_head(head);
+    if (!is_over() && !body.empty()) observer().on_body(body);
+    return !is_over();
   }
 
   llm::Api api_;
   bool may_retry_;
-  http::CallObserver& observer_;
   SendBody send_;
-  std::shared_ptr<StreamCall> self_;  ///< Null once the call is over.
-  http::Call* inner_ = nullptr;       ///< Null once the upstream has ended or failed.
   bool paused_ = false;
 
   std::optional<WholeRequest> unedited_;  ///< Set while the server may yet refuse the edit.
@@ -169,7 +156,7 @@ http::Call& call_for_stream(const llm::Request& request, llm::Api api, bool may_
   if (edit) edited.add(*edit);
   const bool was_added = edit && edit->text == llm::added_stream_options;
   const auto call = std::make_shared<StreamCall>(api, may_retry, observer, std::move(send));
-  call->begin(call, head, edited, was_added ? &body : nullptr);
+  call->start(call, head, edited, was_added ? &body : nullptr);
   return *call;
 }
 
