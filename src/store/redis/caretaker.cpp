@@ -111,20 +111,16 @@ void Caretaker::deliver_costs(AbandonedCosts& costs) {
 
 /// Each step moves some rows in one script, so it can stop anywhere, and any number of nodes can take part.
 void Caretaker::move_usage_from_format_1() {
-  const auto run = [this](const CallsJob& job, resp::OnReply on_reply) {
-    link_.ask(KeyLayout::ledger_slot(), &CallsJob::script(), job.command(), std::move(on_reply));
-  };
-  const auto move_rows = [this, run](const std::string& tenant, const std::string& key,
-                                     const resp::Reply& names) {
+  const auto move_rows = [this](const std::string& tenant, const std::string& key, const resp::Reply& names) {
     CallsJob job{keys_, {"move", tenant}};
     job.add_key(key);
     for (const resp::Reply& name : names.elements) job.add_row(unpack_row(tenant, name.text, {}));
-    run(job, [this, has_failed = names.failed()](const resp::Reply& moved) {
+    job.run(link_, [this, has_failed = names.failed()](const resp::Reply& moved) {
       is_moving_usage_ = !has_failed && !moved.failed();
       if (is_moving_usage_) move_usage_from_format_1();
     });
   };
-  run({keys_, {"next_to_move"}}, [this, move_rows](const resp::Reply& tenant) {
+  CallsJob{keys_, {"next_to_move"}}.run(link_, [this, move_rows](const resp::Reply& tenant) {
     is_moving_usage_ = tenant.type == resp::Reply::Type::text;
     if (!is_moving_usage_) return;
     const std::string key = keys_.in_format_1("usage:" + tenant.text);

@@ -6,6 +6,7 @@
 #include "embedded/calls_lua.hpp"
 #include "store/redis/batch.hpp"
 #include "store/redis/cost_lifetime.hpp"
+#include "store/redis/link.hpp"
 
 namespace penstock::redis {
 namespace {
@@ -174,6 +175,10 @@ CallsJob::CallsJob(const LedgerKeys& names, std::vector<std::string> arguments)
             names("days"), names("finished"), names.in_format_1("usage"), names("usage:moved"),
             names.nodes(), names.absent()},
       arguments_(std::move(arguments)) {}
+
+void CallsJob::run(Link& link, resp::OnReply on_reply) const {
+  link.ask(KeyLayout::ledger_slot(), &script(), command(), std::move(on_reply));
+}
 
 void CallsJob::add_row(const ledger::UsageRow& row) {
   const std::string tenants = names_(usage_of_day(row.day));

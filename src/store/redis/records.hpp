@@ -10,6 +10,8 @@
 // How calls and usage are kept in the ledger. A field that is missing at the end of a value reads as empty.
 namespace penstock::redis {
 
+class Link;
+
 /// The name of the set of tenants that have usage on a day. With `:TENANT` it hashes that tenant's rows.
 std::string usage_of_day(std::chrono::sys_days day);
 
@@ -67,6 +69,7 @@ class CallsJob {
   void add_call(const std::string& record);
 
   std::string command() const { return script_command(script(), keys_, arguments_); }
+  void run(Link& link, resp::OnReply on_reply) const;
 
  private:
   const LedgerKeys& names_;

@@ -99,10 +99,6 @@ ledger::Health SharedLedger::health() const {
   return {"redis", node.problem(), node.rollbacks(), node.warnings()};
 }
 
-void SharedLedger::run(const CallsJob& job, resp::OnReply on_reply) {
-  link_.ask(KeyLayout::ledger_slot(), &CallsJob::script(), job.command(), std::move(on_reply));
-}
-
 void SharedLedger::orphans(bool tidies, const Reply<Calls>& reply) {
   scan_hash(
       link_, keys_.in_format_1("calls"), unless_error<Entries>(reply, [this, tidies, reply](Entries old) {
@@ -149,7 +145,7 @@ void SharedLedger::finish_settlements(const std::string& id, const std::string& 
   send_all(settlements, [this, id, entry, last_entry, settlements](const ledger::Result<bool>& sent) {
     if (!sent.value) return;
     for (const KeyOperation& settlement : settlements) read_level(link_, settlement);
-    run({keys_, {"replace", id, entry, last_entry}}, [](const resp::Reply& /*reply*/) {});
+    CallsJob{keys_, {"replace", id, entry, last_entry}}.run(link_, [](const resp::Reply& /*reply*/) {});
   });
 }
 
@@ -167,11 +163,11 @@ void SharedLedger::retire_oldest(Calls calls, const Reply<Calls>& reply) {
     retiring.insert(calls.extract(call));
   }
   if (retiring.empty()) return reply({std::move(calls)});
-  run(job,
-      [reply, calls = std::move(calls), retiring = std::move(retiring)](const resp::Reply& retired) mutable {
-        if (retired.failed()) calls.merge(retiring);
-        reply({std::move(calls)});
-      });
+  job.run(link_, [reply, calls = std::move(calls),
+                  retiring = std::move(retiring)](const resp::Reply& retired) mutable {
+    if (retired.failed()) calls.merge(retiring);
+    reply({std::move(calls)});
+  });
 }
 
 }  // namespace penstock::redis

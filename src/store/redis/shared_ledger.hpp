@@ -48,7 +48,6 @@ class SharedLedger final : public ledger::Ledger {
   void finish_settlements(const std::string& id, const std::string& entry);
   /// Sends the operations in order. Each applies once, so a try that fails halfway can be repeated.
   void send_all(std::vector<KeyOperation> operations, const ledger::Reply<bool>& reply);
-  void run(const CallsJob& job, resp::OnReply on_reply);
 
   Link& link_;
   LedgerKeys keys_;

@@ -28,9 +28,9 @@ class UsageScan : public std::enable_shared_from_this<UsageScan> {
     const CallsJob job{keys_,
                        {"days", std::to_string(query_.filter.first.time_since_epoch().count()),
                         std::to_string(query_.filter.last.time_since_epoch().count())}};
-    link_.ask(
-        KeyLayout::ledger_slot(), &CallsJob::script(), job.command(),
-        unless_failed(reply_, [self = shared_from_this()](const resp::Reply& days) { self->on_days(days); }));
+    job.run(link_, unless_failed(reply_, [self = shared_from_this()](const resp::Reply& days) {
+              self->on_days(days);
+            }));
   }
 
  private:
