@@ -7,10 +7,10 @@ namespace penstock::upstream {
 
 /// Finds how many requests one server should have in flight: `concurrency: auto`.
 ///
-/// There is no limit until latency rises without throughput. Then the limit is steered to keep latency
-/// at 1.65 times a baseline. A trial finds the baseline by whether throughput follows the limit: it halves
-/// the limit for as long as throughput holds, and doubles it for as long as throughput rises.
-/// docs/adaptive-concurrency.md has the reasons.
+/// There is no limit until latency rises and throughput does not. Then the limit is adjusted to keep latency
+/// at 1.65 times the baseline, which is the latency with no queue in the server. A probe measures the
+/// baseline: it halves the limit for as long as throughput holds, and doubles it for as long as throughput
+/// rises. docs/adaptive-concurrency.md has the reasons.
 ///
 /// It reads no clock, allocates nothing and is not thread-safe.
 class AdaptiveLimit {
@@ -43,15 +43,15 @@ class AdaptiveLimit {
 
  private:
   enum class Phase {
-    steering,
-    checking,  ///< Latency was far too high, and the limit was cut to what should cure that.
-    raising,   ///< A trial has doubled the limit.
-    probing,   ///< A trial has halved it.
+    adjusting,     ///< Small changes keep latency at its target.
+    backing_off,   ///< Latency was far too high, and the limit was cut to what should cure that.
+    probing_up,    ///< A probe has doubled the limit.
+    probing_down,  ///< A probe has halved it.
   };
 
-  struct Trial {
+  struct Probe {
     core::Micros began{};
-    core::Micros ended{};  ///< Between trials, when the last one did.
+    core::Micros ended{};  ///< Between probes, when the last one ended.
     int first_limit = 0;
     int limit_before = 0;  ///< This and `before` are of the round before the latest step.
     Round before{};
@@ -59,24 +59,24 @@ class AdaptiveLimit {
   };
 
   bool round_is_over(core::Micros now) const;
-  bool alarming() const;
+  bool looks_overloaded() const;
   /// A queue delays all requests alike, which narrows their spread, or it makes them fail.
   bool looks_queued() const;
-  /// Latency is up, but has kept its spread.
+  /// Latency is up but varies as widely as before, as when the service itself has become slower.
   bool looks_slower() const;
   bool worth_limiting(core::Micros now) const;
   void end_round(core::Micros now);
-  void steer(core::Micros now);
-  void check(double throughput);
-  void end_check(core::Micros now);
-  void begin_trial(core::Micros now, Phase phase);
-  /// Halves the limit for `probing`, and doubles it for `raising`.
+  void adjust(core::Micros now);
+  void back_off(double throughput);
+  void end_back_off(core::Micros now);
+  void begin_probe(core::Micros now, Phase phase);
+  /// Halves the limit for `probing_down`, and doubles it for `probing_up`.
   void step(Phase phase);
-  void end_raise(core::Micros now);
-  void undo_raise(core::Micros now);
-  void end_probe(core::Micros now, double throughput);
-  void apply_probe(core::Micros now, double fall, double excess);
-  void end_trial(core::Micros now, bool doubtful);
+  void end_step_up(core::Micros now);
+  void undo_step_up(core::Micros now);
+  void end_step_down(core::Micros now, double throughput);
+  void finish_probing_down(core::Micros now, double fall, double excess);
+  void end_probe(core::Micros now, bool inconclusive);
   void schedule_probe(core::Micros now);
   void move_baseline(double weight);
   void set_limit(double limit);
@@ -88,23 +88,23 @@ class AdaptiveLimit {
   int responding_ = 0;
   int limit_ = unlimited;
   double exact_limit_ = unlimited;
-  Phase phase_ = Phase::steering;
-  Trial trial_;
+  Phase phase_ = Phase::adjusting;
+  Probe probe_;
 
   Round round_;
-  int unsettled_ = 0;  ///< Responses to ignore, since their requests were sent under an earlier limit.
+  int stale_responses_ = 0;  ///< Responses to ignore, since their requests were sent under an earlier limit.
   Round last_round_;
   int streak_ = 0;               ///< Rounds in a row that raised the limit or, if negative, lowered it.
   int saturated_responses_ = 0;  ///< Since the last round that had slots to spare.
   core::Micros last_full_{};     ///< When every slot was last taken.
 
-  double baseline_ = 0;          ///< The level with no queue in the server; 0 until it is known.
-  double baseline_seconds_ = 0;  ///< The plain mean of latency at that level.
-  double baseline_spread_ = 0;   ///< The spread at that level.
+  double baseline_ = 0;          ///< The congestion with no queue in the server; 0 until it is known.
+  double baseline_seconds_ = 0;  ///< The plain mean of latency with no queue.
+  double baseline_spread_ = 0;   ///< The spread with no queue.
   double best_throughput_ = 0;   ///< With no limit.
 
   core::Micros next_probe_{};
-  core::Micros probe_period_{};  ///< 0 until the first trial has ended.
+  core::Micros probe_period_{};  ///< 0 until the first probe has ended.
 };
 
 }  // namespace penstock::upstream

@@ -9,8 +9,8 @@ namespace penstock::upstream {
 
 /// What a server's responses showed during a short time at one limit.
 ///
-/// A level is the mean logarithm of latency, so that a few dear requests do not hide a queue that delays
-/// all the cheap ones. A level that is higher by 0.7 means twice the latency.
+/// It averages the logarithms of the latencies, so that a few slow requests do not hide a queue that delays
+/// all the quick ones. A mean that is higher by 0.7 stands for twice the latency.
 struct Round {
   /// Added to each latency, so that jitter in a very fast service, or in our own busy loop, is not taken for
   /// a queue.
@@ -44,21 +44,21 @@ struct Round {
   double failed_share() const { return static_cast<double>(failures) / std::max(responses, 1); }
   bool saturated() const { return at_limit >= 0.9 * responses; }
 
-  double latency_level() const { return timed == 0 ? std::log(jitter_us) : log_sum / timed; }
-  /// Failures raise it too, since a server that refuses its excess shows no queue.
-  double level() const { return latency_level() + failure_weight * failed_share(); }
+  double log_latency() const { return timed == 0 ? std::log(jitter_us) : log_sum / timed; }
+  /// `log_latency` plus a penalty for failures, since a server that rejects its excess load shows no queue.
+  double congestion() const { return log_latency() + failure_weight * failed_share(); }
 
   /// The standard deviation of the logarithms. A queue narrows it, since it delays all requests alike.
   double spread() const {
-    const double mean = latency_level();
+    const double mean = log_latency();
     return timed == 0 ? 0 : std::sqrt(std::max(log_square_sum / timed - mean * mean, 0.0));
   }
-  /// The standard error of `latency_level`.
-  double latency_error() const { return spread() / std::sqrt(std::max(timed, 1)); }
-  /// The standard error of `level`.
-  double error() const {
+  /// The standard error of `log_latency`.
+  double latency_standard_error() const { return spread() / std::sqrt(std::max(timed, 1)); }
+  /// The standard error of `congestion`.
+  double standard_error() const {
     const double share = std::max(failed_share(), std::min(usual_failures, 0.1));
-    const double of_latency = latency_error();
+    const double of_latency = latency_standard_error();
     return std::sqrt(of_latency * of_latency +
                      failure_weight * failure_weight * share * (1 - share) / responses);
   }
