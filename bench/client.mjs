@@ -1,16 +1,14 @@
 // A short run in real time against a provider with limits: `penstock batch` beside OpenAI's own client.
 
-import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import OpenAI from 'openai';
-import { cleanUp } from '../tests/e2e/support/environment.mjs';
 import { runProgram } from '../tests/e2e/support/program.mjs';
 import { providerLimits } from '../tests/e2e/support/provider-limits.mjs';
-import { built, root, temporaryDirectory } from './harness/index.mjs';
+import { built, root, serveHere, temporaryDirectory } from './harness/index.mjs';
 
 /** @typedef {import('./harness/index.mjs').Scope} Scope */
 /** @typedef {import('./harness/index.mjs').Row} Row */
@@ -87,12 +85,7 @@ async function run(scope, refill, contender) {
     response.writeHead(status, { 'content-type': 'application/json', ...headers });
     response.end(JSON.stringify(status === 200 ? answer : { error: { code: 'rate_limit_exceeded' } }));
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  cleanUp(scope, () => {
-    server.close();
-    server.closeAllConnections();
-  });
-  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
+  const port = await serveHere(scope, server);
   const failed = await contender(`http://127.0.0.1:${port}/v1`, callBodies());
   return { unused: 100 * (1 - limits.used()), refused: (100 * limits.refused) / limits.calls, failed };
 }

@@ -1,4 +1,5 @@
 // Starts programs pinned to a core: the server under test on one, its load and upstream on another.
+import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
@@ -104,4 +105,19 @@ export async function startPenstock(scope, config, options = {}) {
   const found = program.matches(/(\w+) listening on \S+:(\d+)/);
   const ports = Object.fromEntries(found.map(([, name, port]) => [name, Number(port)]));
   return Object.assign(await listening(program, Number(found[0][2])), { ports });
+}
+
+/**
+ * Serves from this process until the scope ends, and gives the port.
+ * @param {Scope} scope
+ * @param {import('node:http').Server} server
+ * @param {number} [backlog]
+ */
+export async function serveHere(scope, server, backlog) {
+  await once(server.listen({ host: '127.0.0.1', port: 0, backlog }), 'listening');
+  cleanUp(scope, () => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return /** @type {import('node:net').AddressInfo} */ (server.address()).port;
 }

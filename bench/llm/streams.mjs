@@ -1,7 +1,7 @@
 // Streams whose pace the benchmark sets, between a provider and callers that both live in this process.
 import http from 'node:http';
-import { cleanUp, sleep } from '../../tests/e2e/support/environment.mjs';
-import { until } from '../harness/index.mjs';
+import { sleep } from '../../tests/e2e/support/environment.mjs';
+import { serveHere, until } from '../harness/index.mjs';
 
 /** @param {object} members */
 const chunk = (members) =>
@@ -38,14 +38,7 @@ export async function startStreamer(scope) {
     answers.push(response);
   });
   server.keepAliveTimeout = 0;
-  await new Promise((resolve) =>
-    server.listen({ port: 0, host: '127.0.0.1', backlog: 8192 }, () => resolve(null)),
-  );
-  cleanUp(scope, () => {
-    server.close();
-    server.closeAllConnections();
-  });
-  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
+  const port = await serveHere(scope, server, 8192);
 
   /**
    * Opens `count` streams through `proxy`.

@@ -1,7 +1,7 @@
 // Plays a day on loopback sockets: the service behind a gateway, and the clients before it.
-import { once } from 'node:events';
 import http from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { serveHere } from '../harness/index.mjs';
 import { seededRandom, stageSeconds } from './days.mjs';
 
 /** @typedef {import('./days.mjs').Day} Day */
@@ -45,13 +45,8 @@ export async function startService(scope, day) {
     backlog.push({ response, arrived });
     startWork(arrived);
   });
-  await once(server.listen({ host: '127.0.0.1', port: 0, backlog: 4096 }), 'listening');
-  scope.after(() => {
-    backlog.length = 0;
-    server.close();
-    server.closeAllConnections();
-  });
-  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
+  const port = await serveHere(scope, server, 4096);
+  scope.after(() => backlog.splice(0));
   return {
     port,
     url: `http://127.0.0.1:${port}`,
