@@ -6,6 +6,22 @@
 #include "io/http/proxy.hpp"
 
 namespace penstock::http {
+namespace {
+
+/// Gives `start` a connection, and closes that if it throws.
+template <class Start>
+Call& start_call(ClientState& state, Start start) {
+  ClientConnection& connection = ClientConnection::acquire(state);
+  try {
+    start(connection);
+  } catch (...) {
+    connection.close();
+    throw;
+  }
+  return connection;
+}
+
+}  // namespace
 
 ClientConnection::ClientConnection(ClientState& client)
     : client_{client}, finish_{client.loop, [this] { finish_if_done(); }} {}
@@ -59,39 +75,28 @@ Client::~Client() {
 
 Call& Client::send(const RequestHead& head, std::string_view body, CallObserver& observer,
                    CallOptions options) {
-  ClientConnection& connection = ClientConnection::acquire(*state_);
-  try {
+  return start_call(*state_, [&](ClientConnection& connection) {
     connection.start(head, body.size(), observer, options);
     connection.write(body);
     connection.end({});
-  } catch (...) {
-    connection.close();
-    throw;
-  }
-  return connection;
+  });
 }
 
 Call& Client::send(const RequestHead& head, const Body& body, CallObserver& observer, CallOptions options) {
   constexpr std::size_t longest_copied = std::size_t{1} << 20;
   const std::string_view original = body.original();
   if (original.size() > longest_copied) {
-    ClientConnection& connection = ClientConnection::acquire(*state_);
-    connection.start_with(head, body, observer, options);
-    return connection;
+    return start_call(
+        *state_, [&](ClientConnection& connection) { connection.start_with(head, body, observer, options); });
   }
   if (body.edits().empty()) return send(head, original, observer, options);
   return send(head, text::edited(original, body.edits()), observer, options);
 }
 
 Call& Client::begin(const RequestHead& head, CallObserver& observer, CallOptions options) {
-  ClientConnection& connection = ClientConnection::acquire(*state_);
-  try {
+  return start_call(*state_, [&](ClientConnection& connection) {
     connection.start(head, head.content_length, observer, options);
-  } catch (...) {
-    connection.close();
-    throw;
-  }
-  return connection;
+  });
 }
 
 }  // namespace penstock::http
