@@ -64,10 +64,12 @@ for (const [name, storeOf] of Object.entries(stores)) {
       ['globex', '0.01'],
       ['acme', '0.005'],
     ]);
-    const page = await readAdmin(penstock, '/v1/usage?by=project&order=usd&limit=1&offset=1');
+    const pageAfter = (after) => readAdmin(penstock, `/v1/usage?by=project&order=usd&limit=1&after=${after}`);
+    const page = await pageAfter((await pageAfter('')).next);
+    assert.equal((await pageAfter(page.next)).next, null);
     assert.deepEqual(
-      [page.usd, page.total_rows, page.next_offset, page.tags, page.rows.map((row) => row.project)],
-      ['0.117', 3, 2, ['project', 'user'], ['Apollo']],
+      [page.usd, page.total_rows, page.next, page.tags, page.rows.map((row) => row.project)],
+      ['0.117', 3, '2', ['project', 'user'], ['Apollo']],
     );
 
     const { calls, next } = await readAdmin(penstock, '/v1/calls');
@@ -103,10 +105,7 @@ for (const [name, storeOf] of Object.entries(stores)) {
     for (const order of ['time', 'usd']) {
       const paged = [];
       for (let after = ''; after !== null; ) {
-        const some = await readAdmin(
-          penstock,
-          `/v1/calls?order=${order}&limit=2${after && `&after=${after}`}`,
-        );
+        const some = await readAdmin(penstock, `/v1/calls?order=${order}&limit=2&after=${after}`);
         paged.push(...some.calls.map((each) => each.usd));
         after = some.next;
       }
@@ -123,6 +122,15 @@ for (const [name, storeOf] of Object.entries(stores)) {
       (await usage(penstock, '--by', 'team,project', '--csv')).stdout,
       (await callAdmin(penstock, 'GET /v1/usage?by=team,project&format=csv')).body,
     );
+    for (const [list, last] of [
+      [['--by', 'project'], /Apollo/],
+      [['--calls', '--order', 'usd'], / 0\.005$/m],
+    ]) {
+      const firstPage = (await usage(penstock, ...list, '--limit', '2')).stdout;
+      const [, after] = firstPage.match(/^For more, add --after (\S+)$/m);
+      assert.doesNotMatch(firstPage, last);
+      assert.match((await usage(penstock, ...list, '--limit', '1', '--after', after)).stdout, last);
+    }
     const table = (await usage(penstock, '--calls', '--over', '$0.05')).stdout.trim().split('\n');
     assert.equal(table.length, 2);
     assert.match(table[1], /acme +search +test-model +project==SUM\(A1\) +200 .* 0\.1$/);
@@ -149,7 +157,11 @@ test('bad parameters and settings are refused by name, and calls are for the ope
   for (const [target, cause] of [
     ['usage?by=projet', /project, user/],
     ['usage?order=cost', /name or usd/],
-    ['usage?limit=0', /limit must/],
+    ...['usage', 'calls', 'tenants', 'teams', 'budgets', 'refusals', 'audit'].map((list) => [
+      `${list}?limit=0`,
+      /limit must/,
+    ]),
+    ...['usage', 'budgets', 'refusals', 'audit'].map((list) => [`${list}?after=x`, /after must/]),
     ['usage?format=xml', /json or csv/],
     ['calls?over=lots', /lots/],
     ['calls?after=1', /after must/],
@@ -265,7 +277,7 @@ test('a tenant that reads none of its reports gets no more, until it hangs up', 
   const url = penstock.url('/v1/usage?month=2025-03&by=model,day');
   const headers = { 'x-api-key': 'first-key' };
   const page = (await request(url, { headers })).json();
-  assert.deepEqual([page.rows.length, page.total_rows, page.next_offset], [10_000, 11_000, 10_000]);
+  assert.deepEqual([page.rows.length, page.total_rows, page.next], [10_000, 11_000, '10000']);
 
   // A client of HTTP/2 that never opens its window leaves nothing in the system's buffers.
   const session = http2.connect(penstock.url(), { settings: { initialWindowSize: 1024 } });

@@ -412,7 +412,7 @@ test('every change is in the audit list of every node, with no secret, and may b
   const offline = (...args) => runPenstock([...args, '--config', next.configFile]);
   await offline('keys', 'set', 'globex', '--plan', 'free');
   assert.match(
-    (await offline('audit', '--count', '1')).stdout,
+    (await offline('audit', '--limit', '1')).stdout,
     /tenant:globex {2}set {2}from command line\n {2}old: .*"pro"/,
   );
 });

@@ -83,10 +83,11 @@ json::object list_accounts(const TenantRegistry& registry, TenantRegistry::Kind 
   const bool lists_teams = kind == TenantRegistry::Kind::team;
   lists_teams ? request.allow_parameters({"after", "limit", "search"})
               : request.allow_parameters({"after", "limit", "search", "team"});
-  const std::size_t size = page_size_of(request, max_accounts_in_page, max_accounts_in_page);
+  const std::size_t size =
+      read_page_size(options_of(request), max_accounts_in_page).value_or(max_accounts_in_page);
   const policy::NameQuery query{.search = request.parameter("search").value_or(""),
                                 .team = request.parameter("team").value_or(""),
-                                .after = request.parameter("after").value_or(""),
+                                .after = read_cursor(options_of(request)),
                                 .count = size + 1};
   std::vector<std::string> names = registry.names(kind, query);
   const policy::Tenants& all = registry.policy().tenants;

@@ -219,8 +219,8 @@ void AuditList::serve(const ApiRequest& request, const Respond& respond) {
 
 Response AuditList::page(const ApiRequest& request, const std::string& error) {
   if (!mirror_.loaded()) throw ApiError{503, "The store failed: " + error};
-  const std::size_t size = page_size_of(request, 100, 1000);
-  const auto after = static_cast<std::int64_t>(page_start_of(request));
+  const std::size_t size = read_page_size(options_of(request), 1000).value_or(100);
+  const auto after = static_cast<std::int64_t>(read_numeric_cursor(options_of(request)));
   const std::vector<std::string> marks = marks_of_target(request.parameter("target").value_or(""));
   json::array entries;
   for (auto each = unstored_.rbegin(); after == 0 && is_failing_ && each != unstored_.rend(); ++each) {

@@ -47,13 +47,13 @@ class BudgetPage : public std::enable_shared_from_this<BudgetPage> {
   BudgetPage(const ApiRequest& request, std::shared_ptr<const policy::Policy> policy, Respond respond)
       : policy_(std::move(policy)),
         respond_(std::move(respond)),
-        size_(page_size_of(request, 50, 200)),
+        size_(read_page_size(options_of(request), 200).value_or(50)),
         search_(search_of(request)) {
-    const std::string after = request.parameter("after").value_or("");
+    const std::string after = read_cursor(options_of(request));
     if (after.starts_with(idle_cursor)) {
       idle_after_ = after.substr(idle_cursor.size());
     } else {
-      start_ = page_start_of(request);
+      start_ = read_numeric_cursor(options_of(request));
     }
   }
 

@@ -9,6 +9,7 @@
 #include "base/text/escape.hpp"
 #include "base/text/table.hpp"
 #include "limits/core/spelling.hpp"
+#include "server/admin/page.hpp"
 #include "server/admin/spreadsheet.hpp"
 #include "server/responses/call_fields.hpp"
 #include "server/responses/json.hpp"
@@ -83,7 +84,7 @@ std::string CallWriter::page(std::span<const ledger::CallRecord> calls, bool mor
 std::string CallWriter::end(const std::optional<std::string>& next) const {
   if (format_ == ReportFormat::json)
     return fmt::format("\n],\"next\":{}}}\n", next ? text::json_string(*next) : "null");
-  return format_ == ReportFormat::table && next ? "There are more: give --limit, --csv or --json.\n" : "";
+  return format_ == ReportFormat::table ? next_page_line(next) : "";
 }
 
 std::string CallWriter::csv_head(std::span<const ledger::CallRecord> calls, bool more_follow) {

@@ -53,7 +53,7 @@ class Client {
                         const OptionalText& limit, const OptionalText& plan = {}) const;
   std::string why(const std::string& target) const;
   std::string list_refusals(const OptionalText& search) const;
-  std::string audit(const OptionalText& target, const OptionalText& count, const OptionalText& after) const;
+  std::string audit(const OptionalText& target, const OptionalText& limit, const OptionalText& after) const;
 
   std::string grant(const std::string& key, bool is_shown, const std::string& limit,
                     const std::string& amount, const std::string& id) const;

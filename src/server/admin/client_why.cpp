@@ -5,6 +5,7 @@
 #include "io/http/url.hpp"
 #include "server/admin/client.hpp"
 #include "server/admin/client_text.hpp"
+#include "server/admin/page.hpp"
 
 namespace penstock::admin {
 namespace {
@@ -98,13 +99,13 @@ std::string Client::list_refusals(const OptionalText& search) const {
   return refusal_table(response.at("refusals").as_array()) + more + unanswered_line(response);
 }
 
-std::string Client::audit(const OptionalText& target, const OptionalText& count,
+std::string Client::audit(const OptionalText& target, const OptionalText& limit,
                           const OptionalText& after) const {
   const json::object response = send_request(
       send_,
       {"GET",
        fmt::format("/v1/audit?target={}&limit={}&after={}", http::percent_encode(target.value_or("")),
-                   http::percent_encode(count.value_or("20")), http::percent_encode(after.value_or("")))});
+                   http::percent_encode(limit.value_or("20")), http::percent_encode(after.value_or("")))});
   std::string text = response.at("entries").as_array().empty() ? "No change is listed.\n" : "";
   for (const json::value& each : response.at("entries").as_array()) {
     const json::object& entry = each.as_object();
@@ -114,8 +115,7 @@ std::string Client::audit(const OptionalText& target, const OptionalText& count,
       if (!entry.at(name).is_null()) text += fmt::format("  {}: {}\n", name, cell_of(entry, name));
     }
   }
-  if (!response.at("next").is_null())
-    text += fmt::format("For older ones, add --after {}\n", cell_of(response, "next"));
+  if (!response.at("next").is_null()) text += next_page_line(cell_of(response, "next"));
   return text + note_lines(response);
 }
 

@@ -11,6 +11,7 @@
 #include "base/log/log.hpp"
 #include "policy/rules/evaluator.hpp"
 #include "server/admin/json.hpp"
+#include "server/admin/page.hpp"
 #include "server/admin/request_body.hpp"
 #include "server/bans/target.hpp"
 #include "server/telemetry/masked.hpp"
@@ -243,9 +244,9 @@ Response list_grants(const GrantRegistry& registry, const ApiRequest& request) {
       grants_of(registry, {*key, shown_key.has_value()}, request.parameter("limit"));
 
   auto next = all.begin();
-  if (const std::optional<std::string> after = request.parameter("after")) {
-    next = std::ranges::find(all, *after, &Grant::id);
-    if (next == all.end()) throw std::invalid_argument{"after: this key has no grant with that id."};
+  if (const std::string after = read_cursor(options_of(request)); !after.empty()) {
+    next = std::ranges::find(all, after, &Grant::id);
+    if (next == all.end()) reject_cursor();
     ++next;
   }
   json::array listed;

@@ -54,12 +54,8 @@ void SelfService::serve_allowances(const policy::Match& client,
   std::erase_if(found.known, is_hidden);
   std::erase_if(found.unknown, is_hidden);
 
-  const auto reads = reads_by_tenant_.try_emplace(std::string{client.tenant}).first;
-  if (reads->second >= max_allowance_reads_per_tenant)
-    throw ApiError{429, "Too many reads of allowances are under way."};
-  ++reads->second;
-  reader_.read(policy, std::move(found), [this, reads, respond](const Readings& readings) {
-    if (--reads->second == 0) reads_by_tenant_.erase(reads);
+  const auto slot = allowance_reads_.take_slot(std::string{client.tenant}, max_allowance_reads_per_tenant);
+  reader_.read(policy, std::move(found), [slot, respond](const Readings& readings) {
     respond(readings.store_failed ? problem(503, "The store is unavailable.")
                                   : json_response(json_allowances(readings)));
   });

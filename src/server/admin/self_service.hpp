@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <string>
+#include <memory>
 #include <string_view>
 
 #include "server/admin/allowance_reader.hpp"
+#include "server/admin/reads_in_flight.hpp"
 #include "server/admin/usage_api.hpp"
 
 namespace penstock::admin {
@@ -27,7 +27,7 @@ class SelfService {
                         const Respond& respond);
 
   UsageApi usage_;
-  std::map<std::string, int> reads_by_tenant_;
+  ReadsInFlight allowance_reads_{"allowances"};
   AllowanceReader reader_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "base/calendar/dates.hpp"
@@ -19,10 +20,6 @@ constexpr std::size_t max_tenant_lines = 100'000;
 constexpr std::size_t max_tenant_page = 10'000;
 constexpr std::size_t max_calls_page = 10'000;
 
-UsageOptions options_of(const ApiRequest& request) {
-  return [&request](const std::string& name) { return request.parameter(name); };
-}
-
 ReportFormat report_format_of(const ApiRequest& request) {
   const std::string format = request.parameter("format").value_or("json");
   if (format != "json" && format != "csv") throw std::invalid_argument{"The format must be json or csv."};
@@ -37,7 +34,7 @@ Response report_response(ReportFormat format, std::string body, const std::strin
 
 ledger::UsageQuery usage_query_of(const ApiRequest& request, core::Instant now) {
   request.allow_parameters(
-      {"tenant", "team", "key", "model", "month", "from", "to", "by", "order", "limit", "offset", "format"});
+      {"tenant", "team", "key", "model", "month", "from", "to", "by", "order", "limit", "after", "format"});
   return read_usage_query(options_of(request), ledger::day_of(now.wall));
 }
 
@@ -45,7 +42,7 @@ struct AskedUsage {
   ledger::UsageQuery query;
   ReportFormat format;
   std::vector<std::string> tags;
-  std::shared_ptr<void> slot;
+  ReadsInFlight::Slot slot;
 };
 
 void respond_with_usage(ledger::Ledger& ledger, const AskedUsage& asked, const Respond& respond) {
@@ -81,7 +78,7 @@ struct CallListing {
   ledger::CallQuery query;
   bool is_export = false;
   CallWriter writer;
-  std::shared_ptr<void> slot;
+  ReadsInFlight::Slot slot;
 };
 
 BodySource later_pages(ledger::Ledger& ledger, const std::shared_ptr<CallListing>& listing) {
@@ -94,14 +91,8 @@ BodySource later_pages(ledger::Ledger& ledger, const std::shared_ptr<CallListing
 
 }  // namespace
 
-UsageApi::Slot UsageApi::take_slot(const std::string& tenant) {
-  const auto count = under_way_->try_emplace(tenant).first;
-  if (count->second >= (tenant.empty() ? max_operator_reports : max_reports_per_tenant))
-    throw ApiError{429, "Too many reads of usage are under way."};
-  ++count->second;
-  return {nullptr, [all = under_way_, count](const void* /*nothing*/) {
-            if (--count->second == 0) all->erase(count);
-          }};
+ReadsInFlight::Slot UsageApi::take_slot(const std::string& tenant) {
+  return reports_.take_slot(tenant, tenant.empty() ? max_operator_reports : max_reports_per_tenant);
 }
 
 void UsageApi::serve(const ApiRequest& request, const policy::Policy& policy, core::Instant now,
@@ -132,7 +123,7 @@ void UsageApi::serve_calls(const ApiRequest& request, const policy::Policy& poli
   request.allow_parameters({"tenant", "team", "key", "model", "month", "from", "to", "over", "request_id",
                             "order", "limit", "after", "format"});
   ledger::CallQuery query = read_call_query(options_of(request), ledger::day_of(now.wall));
-  const std::optional<std::size_t> limit = read_limit(options_of(request), max_calls_page);
+  const std::optional<std::size_t> limit = read_page_size(options_of(request), max_calls_page);
   const ReportFormat format = report_format_of(request);
   const bool is_export = format == ReportFormat::csv && !limit;
   query.limit = limit.value_or(is_export ? max_calls_page : query.limit) + 1;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <map>
-#include <memory>
 #include <string>
 
 #include "policy/rules/evaluator.hpp"
 #include "server/admin/api_request.hpp"
+#include "server/admin/reads_in_flight.hpp"
 
 namespace penstock::admin {
 
@@ -23,14 +22,11 @@ class UsageApi {
                     core::Instant now, const Respond& respond);
 
  private:
-  /// Counts a report as under way, from its request until its client has taken it, for as long as it is kept.
-  using Slot = std::shared_ptr<void>;
-
-  /// `tenant` is empty for an operator. Throws `ApiError` if it has too many.
-  Slot take_slot(const std::string& tenant);
+  /// A report is in flight from its request until its client has taken it. `tenant` is empty for an operator.
+  ReadsInFlight::Slot take_slot(const std::string& tenant);
 
   ledger::Ledger& ledger_;
-  std::shared_ptr<std::map<std::string, int>> under_way_ = std::make_shared<std::map<std::string, int>>();
+  ReadsInFlight reports_{"usage"};
 };
 
 inline constexpr std::string_view usage_path = "/v1/usage";

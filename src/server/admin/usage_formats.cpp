@@ -7,8 +7,10 @@
 
 #include "base/calendar/dates.hpp"
 #include "base/text/ascii.hpp"
+#include "base/text/escape.hpp"
 #include "base/text/table.hpp"
 #include "limits/core/spelling.hpp"
+#include "server/admin/page.hpp"
 #include "server/admin/spreadsheet.hpp"
 #include "server/responses/json.hpp"
 
@@ -98,7 +100,7 @@ std::string UsageWriter::next_part() {
   const bool is_first = !std::exchange(has_begun_, true);
   std::deque<ledger::UsageLine>& lines = report_.lines;
   if (format_ == ReportFormat::table) {
-    std::string whole = table();
+    std::string whole = table() + next_page_line(next_cursor());
     lines.clear();
     return whole;
   }
@@ -116,6 +118,12 @@ std::string UsageWriter::next_part() {
   return part;
 }
 
+std::optional<std::string> UsageWriter::next_cursor() const {
+  const std::size_t end = query_.offset + report_.lines.size();
+  if (query_.by.empty() || end >= report_.line_count) return std::nullopt;
+  return std::to_string(end);
+}
+
 std::string UsageWriter::json_head() const {
   const ledger::Filter& filter = query_.filter;
   responses::Text out;
@@ -129,9 +137,9 @@ std::string UsageWriter::json_head() const {
   for (const std::string& tag : tags_) responses::write_string(out << (&tag == tags_.data() ? "" : ","), tag);
   write_sums(out << "],", report_.total, query_);
   if (!query_.by.empty()) {
-    const std::size_t next = query_.offset + report_.lines.size();
-    out << fmt::format(R"(,"total_rows":{},"next_offset":{},"rows":[)", report_.line_count,
-                       next < report_.line_count ? std::to_string(next) : "null");
+    const std::optional<std::string> next = next_cursor();
+    out << fmt::format(R"(,"total_rows":{},"next":{},"rows":[)", report_.line_count,
+                       next ? text::json_string(*next) : "null");
   }
   return std::string{out.view()};
 }

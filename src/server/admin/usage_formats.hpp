@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ class UsageWriter {
   bool is_done() const { return has_begun_ && report_.lines.empty(); }
 
  private:
+  /// Right only until the first row is written.
+  std::optional<std::string> next_cursor() const;
   std::string json_head() const;
   void append_json_row(std::string& out, const ledger::UsageLine& line) const;
   std::string csv_head() const;

@@ -39,7 +39,7 @@ std::vector<std::string> read_grouping(std::string_view names) {
   return by;
 }
 
-ledger::Filter read_period(const UsageOptions& option, std::chrono::sys_days today) {
+ledger::Filter read_period(const ListOptions& option, std::chrono::sys_days today) {
   const auto month = option("month");
   const auto from = option("from");
   const auto to = option("to");
@@ -56,48 +56,37 @@ ledger::Filter read_period(const UsageOptions& option, std::chrono::sys_days tod
   return period;
 }
 
-ledger::Filter with_names(const ledger::Filter& period, const UsageOptions& option) {
+ledger::Filter with_names(const ledger::Filter& period, const ListOptions& option) {
   return {period.first, period.last, option("tenant"), option("team"), option("key"), option("model")};
 }
 
-bool is_dearest_first(const UsageOptions& option, const std::string& usual_order) {
+bool is_dearest_first(const ListOptions& option, const std::string& usual_order) {
   const std::string order = text::to_lower(option("order").value_or(usual_order));
   if (order != usual_order && order != "usd")
     throw std::invalid_argument{fmt::format("there is no order \"{}\"; use {} or usd", order, usual_order)};
   return order == "usd";
 }
 
-std::optional<std::size_t> read_count(const UsageOptions& option, const std::string& name, std::size_t least,
-                                      std::size_t most) {
-  const auto given = option(name);
-  if (!given) return std::nullopt;
-  const auto count = text::to_number<std::size_t>(*given);
-  if (!count || *count < least || *count > most)
-    throw std::invalid_argument{fmt::format("{} must be a whole number from {} to {}", name, least, most)};
-  return count;
-}
-
 ledger::CallPosition read_call_cursor(std::string_view cursor, bool dearest_first) {
   const std::string_view order = text::take_until(cursor, '.');
   const auto nano_usd = text::to_number<std::int64_t>(text::take_until(cursor, '.'));
   const auto sequence = text::to_number<std::int64_t>(text::take_until(cursor, '.'));
-  if (order != (dearest_first ? "usd" : "time") || !nano_usd || !sequence || cursor.empty())
-    throw std::invalid_argument{"after must be the next of a page in the same order"};
+  if (order != (dearest_first ? "usd" : "time") || !nano_usd || !sequence || cursor.empty()) reject_cursor();
   return {*nano_usd, *sequence, std::string{cursor}};
 }
 
 }  // namespace
 
-ledger::UsageQuery read_usage_query(const UsageOptions& option, std::chrono::sys_days today) {
+ledger::UsageQuery read_usage_query(const ListOptions& option, std::chrono::sys_days today) {
   ledger::UsageQuery query{.filter = with_names(read_period(option, today), option),
                            .by = read_grouping(option("by").value_or("")),
                            .dearest_first = is_dearest_first(option, "name")};
-  query.offset = read_count(option, "offset", 0, query.max_lines).value_or(0);
-  query.limit = read_limit(option, query.max_lines).value_or(query.limit);
+  query.offset = read_numeric_cursor(option);
+  query.limit = read_page_size(option, query.max_lines).value_or(query.limit);
   return query;
 }
 
-ledger::CallQuery read_call_query(const UsageOptions& option, std::chrono::sys_days today) {
+ledger::CallQuery read_call_query(const ListOptions& option, std::chrono::sys_days today) {
   const bool has_dates = option("month") || option("from") || option("to");
   ledger::CallQuery query{
       .filter = with_names(has_dates ? read_period(option, today) : ledger::Filter{}, option),
@@ -105,12 +94,9 @@ ledger::CallQuery read_call_query(const UsageOptions& option, std::chrono::sys_d
       .dearest_first = is_dearest_first(option, "time")};
   if (query.request_id == "") throw std::invalid_argument{"the request id is empty"};
   if (const auto over = option("over")) query.over = core::parse_dollars(*over);
-  if (const auto after = option("after")) query.after = read_call_cursor(*after, query.dearest_first);
+  if (const std::string after = read_cursor(option); !after.empty())
+    query.after = read_call_cursor(after, query.dearest_first);
   return query;
-}
-
-std::optional<std::size_t> read_limit(const UsageOptions& option, std::size_t most) {
-  return read_count(option, "limit", 1, most);
 }
 
 std::optional<std::string> end_page(ledger::CallQuery& query, std::vector<ledger::CallRecord>& calls) {

@@ -1,24 +1,20 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "limits/ledger/ledger.hpp"
+#include "server/admin/page.hpp"
 
 // Reads what a report is to cover, from a URL's parameters or a command's options. All of these throw
 // std::invalid_argument.
 namespace penstock::admin {
 
-/// Gives the value of an option, such as `tenant` or `request_id`, if there is one.
-using UsageOptions = std::function<std::optional<std::string>(const std::string& name)>;
-
 /// With no dates it is the month of `today`.
-ledger::UsageQuery read_usage_query(const UsageOptions& option, std::chrono::sys_days today);
+ledger::UsageQuery read_usage_query(const ListOptions& option, std::chrono::sys_days today);
 /// With no dates it is every call that is kept. It leaves `limit` to the caller.
-ledger::CallQuery read_call_query(const UsageOptions& option, std::chrono::sys_days today);
-std::optional<std::size_t> read_limit(const UsageOptions& option, std::size_t most);
+ledger::CallQuery read_call_query(const ListOptions& option, std::chrono::sys_days today);
 
 /// A page is read with one call to spare, which shows that there are more. If `calls` has it, this drops it,
 /// moves `query` on to the next page, and returns what to give as `after` for that.

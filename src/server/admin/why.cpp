@@ -274,8 +274,8 @@ void serve_why(const AllowanceSources& sources, bans::List& bans, const ApiReque
 
 void serve_refusals(Fleet& fleet, const ApiRequest& request, const Respond& respond) {
   request.allow_parameters({"search", "limit", "after"});
-  const std::size_t start = page_start_of(request);
-  const std::size_t end = start + page_size_of(request, 50, 1000);
+  const std::size_t start = read_numeric_cursor(options_of(request));
+  const std::size_t end = start + read_page_size(options_of(request), 1000).value_or(50);
   // Each worker gives more than the page needs, since a row's rank may come only from adding them up.
   constexpr std::size_t spare = 200;
   fleet.ask(

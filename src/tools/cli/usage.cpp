@@ -32,7 +32,7 @@ admin::ReportFormat report_format(const Arguments& arguments) {
   return arguments.has("--csv") ? admin::ReportFormat::csv : admin::ReportFormat::table;
 }
 
-admin::UsageOptions report_options(const Arguments& arguments) {
+admin::ListOptions report_options(const Arguments& arguments) {
   return [&arguments](std::string name) -> std::optional<std::string> {
     std::ranges::replace(name, '_', '-');
     const std::optional<std::string> given = arguments.find("--" + name);
@@ -71,12 +71,13 @@ void show_sums(const Arguments& arguments, std::chrono::sys_days today) {
 void show_calls(const Arguments& arguments, std::chrono::sys_days today) {
   constexpr std::size_t calls_read_at_once = 50'000;
   constexpr std::size_t every_call = std::numeric_limits<std::int64_t>::max();
-  refuse_options(arguments, {"--by", "--prices", "--offset"}, "does not go with --calls");
+  refuse_options(arguments, {"--by", "--prices"}, "does not go with --calls");
   const admin::ReportFormat format = report_format(arguments);
   const bool is_table = format == admin::ReportFormat::table;
   ledger::CallQuery query = admin::read_call_query(report_options(arguments), today);
-  std::size_t left = admin::read_limit(report_options(arguments), is_table ? calls_read_at_once : every_call)
-                         .value_or(is_table ? query.limit : every_call);
+  std::size_t left =
+      admin::read_page_size(report_options(arguments), is_table ? calls_read_at_once : every_call)
+          .value_or(is_table ? query.limit : every_call);
   const config::Config config = config_of_usage(arguments);
   admin::CallWriter writer{format, tag_names_of(config)};
   std::optional<std::string> next;
@@ -118,7 +119,7 @@ Command usage_command() {
               {"--to", "YYYY-MM-DD", "The last day"},
               {"--order", "ORDER", "usd puts the dearest first (default name; with --calls, time)"},
               {"--limit", "N", "At most this many rows (default all; in a table of calls, 100)"},
-              {"--offset", "N", "Leave out the first N rows of sums"},
+              {"--after", "NEXT", "Go on from where an earlier list ended"},
               {"--prices", "FILE", "Also show the cost at the prices in this file, or at the `builtin` ones"},
               {"--json", "", "Print JSON"},
               {"--csv", "", "Print CSV"},

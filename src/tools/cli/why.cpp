@@ -26,10 +26,10 @@ Command why_command() {
 Command audit_command() {
   return admin_command("audit", "List the changes made through the admin API, the newest first",
                        {{"TARGET", "", "Only those to this, such as tenant:NAME"},
-                        {"--count", "NUMBER", "How many (default 20)"},
-                        {"--after", "NUMBER", "Go on from where an earlier list ended"}},
+                        {"--limit", "N", "How many (default 20)"},
+                        {"--after", "NEXT", "Go on from where an earlier list ended"}},
                        [](const admin::Client& client, const Arguments& given) {
-                         return client.audit(given.find("TARGET"), given.find("--count"),
+                         return client.audit(given.find("TARGET"), given.find("--limit"),
                                              given.find("--after"));
                        });
 }

@@ -177,7 +177,7 @@ export interface Usage extends Figures {
   kept_holds: Figures;
   rows: UsageRow[];
   total_rows: number;
-  next_offset: number | null;
+  next: string | null;
 }
 
 export interface Call extends Omit<Figures, 'requests'> {

@@ -133,7 +133,7 @@ export function spendPage(query) {
   const period = periodOf(query);
   const offset = Math.max(0, Number(query.after) || 0);
   const filter = { ...period, team, tenant, model };
-  const usage = watchUsage({ ...filter, by, order: 'usd', limit: PAGE_SIZE, offset });
+  const usage = watchUsage({ ...filter, by, order: 'usd', limit: PAGE_SIZE, after: query.after });
   const daily = watchUsage({ ...filter, by: 'day' }, 30_000);
   const groups = tabs(
     'Group by',
@@ -162,7 +162,7 @@ export function spendPage(query) {
       loaded(usage, (page) => [
         usageTable(page, by),
         pager(
-          page.next_offset,
+          page.next,
           `${count(offset + 1)} to ${count(offset + page.rows.length)} of ${count(page.total_rows)}, dearest first`,
         ),
       ]),
