@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { adminToken, callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
+import { callAdmin, chat, readAdmin, runAdmin, startManaged } from './support/admin.mjs';
 import {
   findProgram,
   gatewayConfig,
@@ -20,11 +20,7 @@ import { gate } from './support/provider.mjs';
 
 const openListeners = { gateway: '127.0.0.1:0', admin: '127.0.0.1:0' };
 const statusWith = async (penstock, key) => (await chat(penstock, key, { output: 1 })).status;
-
-function keys(penstock, ...args) {
-  const env = { PENSTOCK_ADMIN_TOKEN: adminToken };
-  return runPenstock(['keys', ...args, '--admin', penstock.url('', 'admin')], { env });
-}
+const keys = (penstock, ...args) => runAdmin(penstock, 'keys', ...args);
 
 test('health needs no token, and everything with data does', async (t) => {
   const { penstock } = await startManaged(t);

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { exportSPKI } from 'jose';
-import { adminToken, callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
+import { adminToken, callAdmin, chat, readAdmin, runAdmin, startManaged } from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
 import {
   connectRaw,
@@ -51,10 +51,6 @@ const statusFrom = async (...args) => (await from(...args)).status;
 const earnBan = (penstock, address) => repeat(3, () => from(penstock, address, '/login'));
 const listed = async (penstock) =>
   (await readAdmin(penstock, '/v1/blocks')).blocks.map(({ kind, target }) => `${kind} ${target}`);
-const command = (penstock, ...words) =>
-  runPenstock([...words, '--admin', penstock.url('', 'admin')], {
-    env: { PENSTOCK_ADMIN_TOKEN: adminToken },
-  });
 const metric = async (penstock, name) =>
   Number((await callAdmin(penstock, 'GET /metrics')).body.split(`\npenstock_${name} `)[1].split('\n')[0]);
 
@@ -96,23 +92,23 @@ test('bans and blocks outlast a restart, and so does lifting them', async (t) =>
     penstock = await startPenstock(t, config, { directory: penstock.directory });
   };
   assert.equal(
-    (await command(penstock, 'block', '198.51.100.0/24', '--for', '1h', '--reason', 'scraping')).code,
+    (await runAdmin(penstock, 'block', '198.51.100.0/24', '--for', '1h', '--reason', 'scraping')).code,
     0,
   );
   await earnBan(penstock, '2001:db8::1');
   await restart();
   assert.deepEqual(await listed(penstock), ['block 198.51.100.0/24', 'ban 2001:db8::/64']);
-  assert.match((await command(penstock, 'blocks')).stdout, /198\.51\.100\.0\/24 +block .* scraping/);
+  assert.match((await runAdmin(penstock, 'blocks')).stdout, /198\.51\.100\.0\/24 +block .* scraping/);
   const blocked = await from(penstock, '198.51.100.9');
   assert.equal(blocked.status, 403);
   assert.doesNotMatch(blocked.body, /scraping/);
   assert.equal(await statusFrom(penstock, '2001:db8::2'), 429);
 
-  const inside = await command(penstock, 'unblock', '198.51.100.9');
+  const inside = await runAdmin(penstock, 'unblock', '198.51.100.9');
   assert.equal(inside.code, 1);
   assert.match(inside.stderr, /198\.51\.100\.0\/24/);
   for (const target of ['198.51.100.0/24', '2001:db8::1', '2001:db8::1'])
-    assert.equal((await command(penstock, 'unblock', target)).code, 0);
+    assert.equal((await runAdmin(penstock, 'unblock', target)).code, 0);
   await restart();
   assert.deepEqual(await listed(penstock), []);
 
@@ -175,9 +171,9 @@ test('unblock gives a banned client its whole allowance, and leaves the others a
     const penstock = await startPenstock(t, await loginConfig(t, { limits: { stuffing: limit }, store }));
     await repeat(2, () => from(penstock, '198.51.100.1', '/login'));
     await earnBan(penstock, address);
-    assert.match((await command(penstock, 'unblock', target)).stdout, /under stuffing is full again/);
+    assert.match((await runAdmin(penstock, 'unblock', target)).stdout, /under stuffing is full again/);
     assert.deepEqual(tally(await earnBan(penstock, address)), { 401: 2, 429: 1 });
-    await command(penstock, 'unblock', '198.51.100.1');
+    await runAdmin(penstock, 'unblock', '198.51.100.1');
     assert.equal(await statusFrom(penstock, '198.51.100.1', '/login'), 429, 'it was not banned');
   }
 });

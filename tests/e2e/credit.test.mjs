@@ -1,14 +1,22 @@
 // Balances, grants and billing days.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { adminToken, callAdmin, chat, managedConfig, readAdmin, startManaged } from './support/admin.mjs';
+import {
+  adminToken,
+  allowanceOf,
+  callAdmin,
+  chat,
+  managedConfig,
+  readAdmin,
+  runAdmin,
+  startManaged,
+} from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
 import {
   gatewayConfig,
   keepAliveAgent,
   repeat,
   request,
-  runPenstock,
   startPenstock,
   startUpstream,
   tally,
@@ -35,13 +43,9 @@ const admin = { address: anyPort, token: adminToken };
 
 const grant = (node, id, amount, more) =>
   callAdmin(node, 'POST /v1/grants', { key: 'acme', limit: 'credit', amount, id, ...more });
-const allowance = async (node, key = 'acme', limit = 'credit') =>
-  (await readAdmin(node, `/v1/allowance?key=${key}&limit=${limit}`)).limits?.[0];
+const allowance = (node, key = 'acme', limit = 'credit') => allowanceOf(node, key, limit);
 const statusOf = async (node, key = 'acme-key') => (await chat(node, key)).status;
-function keys(node, line) {
-  const env = { PENSTOCK_ADMIN_TOKEN: adminToken };
-  return runPenstock(['keys', ...line.split(' '), '--admin', node.url('', 'admin')], { env });
-}
+const keys = (node, line) => runAdmin(node, 'keys', ...line.split(' '));
 
 test('a balance starts empty, and outlasts a change of plan, a reload and kill -9', async (t) => {
   const { config, penstock } = await startManaged(t, prepaid);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
+import { allowanceOf, callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
 import {
   binary,
   gatewayConfig,
@@ -22,8 +22,7 @@ import { gate } from './support/provider.mjs';
 const daily = { limits: { daily: { rate: '10/day', key: 'global' } } };
 const dataDir = (penstock) => path.join(penstock.directory, 'penstock-data');
 const send = async (penstock, count) => tally(await repeat(count, () => request(penstock.url('/')), 4));
-const budgetOf = async (penstock) =>
-  (await readAdmin(penstock, '/v1/allowance?key=acme&limit=budget')).limits[0];
+const budgetOf = (penstock) => allowanceOf(penstock, 'acme', 'budget');
 
 test('a config with only short limits makes no data folder, until a reload brings a long one', async (t) => {
   const upstream = await startUpstream(t);

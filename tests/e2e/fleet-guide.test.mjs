@@ -2,14 +2,11 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { test } from 'node:test';
-import { callAdmin, chat, managedConfig, readAdmin } from './support/admin.mjs';
+import { allowanceOf, callAdmin, chat, managedConfig, readAdmin } from './support/admin.mjs';
 import { runPenstock, startPenstock, until } from './support/index.mjs';
 import { startProvider } from './support/provider.mjs';
 import { newReader } from './support/reader.mjs';
 import { startRedis } from './support/redis.mjs';
-
-const allowanceOf = async (node, key, limit) =>
-  (await readAdmin(node, `/v1/allowance?key=${key}&limit=${limit}`)).limits[0];
 
 test('the guide to a fleet works as written', async (t) => {
   const [provider, redis] = await Promise.all([startProvider(t), startRedis(t)]);

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import Anthropic from '@anthropic-ai/sdk';
-import { adminToken, callAdmin, readAdmin } from './support/admin.mjs';
+import { adminToken, allowanceOf, callAdmin, readAdmin, runAdmin } from './support/admin.mjs';
 import {
   repeat,
   runPenstock,
@@ -44,7 +44,7 @@ async function start(t, provider, options) {
   });
   const penstock = await startPenstock(t, config);
   const caller = callerOf(penstock);
-  const budget = async () => (await readAdmin(penstock, '/v1/allowance?key=acme&limit=budget')).limits[0];
+  const budget = () => allowanceOf(penstock, 'acme', 'budget');
   const spent = async () => {
     const settled = await until(async () => {
       const now = await budget();
@@ -97,8 +97,7 @@ for (const store of ['SQLite', 'Redis']) {
 
     await until(async () => (await readAdmin(penstock, '/v1/holds')).holds.length === 95);
     assert.equal(Number((await readAdmin(penstock, '/v1/usage?tenant=acme')).estimated.usd), lost);
-    const env = { PENSTOCK_ADMIN_TOKEN: adminToken };
-    const run = await runPenstock(['keys', 'release', 'all', '--admin', penstock.url('', 'admin')], { env });
+    const run = await runAdmin(penstock, 'keys', 'release', 'all');
     assert.match(run.stdout, /Released the 95/, run.stderr);
     assert.equal(await spent(), 0);
     assert.equal(Number((await readAdmin(penstock, '/v1/usage?tenant=acme')).usd), 0);

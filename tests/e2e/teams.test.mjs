@@ -3,13 +3,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { Webhook } from 'standardwebhooks';
-import { adminToken, callAdmin, chat, managedConfig, readAdmin, startManaged } from './support/admin.mjs';
+import { callAdmin, chat, managedConfig, readAdmin, runAdmin, startManaged } from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
 import {
   long,
   repeat,
   request,
-  runPenstock,
   runProgram,
   startPenstock,
   startUpstream,
@@ -47,10 +46,7 @@ const makeKey = async (node, tenant, json) =>
   (await callAdmin(node, `POST /v1/tenants/${tenant}/keys`, json)).json();
 const statusOf = async (node, key, options) => (await chat(node, key, options)).status;
 const allowances = async (node, query) => (await readAdmin(node, `/v1/allowance?${query}`)).limits;
-function keys(node, ...args) {
-  const env = { PENSTOCK_ADMIN_TOKEN: adminToken };
-  return runPenstock(['keys', ...args, '--admin', node.url('', 'admin')], { env });
-}
+const keys = (node, ...args) => runAdmin(node, 'keys', ...args);
 
 test('members share their team’s budget, which changes at run time and outlasts kill -9', async (t) => {
   const { config, penstock } = await startManaged(t, company);

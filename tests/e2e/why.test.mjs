@@ -1,7 +1,7 @@
 // What is left, what was refused and what was changed: on one node, and in a fleet.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { adminToken, callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
+import { adminToken, callAdmin, chat, readAdmin, runAdmin, startManaged } from './support/admin.mjs';
 import { assertAsDescribed } from './support/admin-description.mjs';
 import {
   gatewayConfig,
@@ -25,8 +25,6 @@ const listen = {
 const monthly = (amount, more) => ({ algorithm: 'fixed_window', rate: `${amount}/month`, ...more });
 const pick = (rows, ...names) => rows.map((row) => names.map((name) => row[name]).join(' '));
 
-const command = (node, ...args) =>
-  runPenstock([...args, '--admin', node.url('', 'admin')], { env: { PENSTOCK_ADMIN_TOKEN: adminToken } });
 const get = (node, target, key, headers = {}) =>
   request(node.url(target), { headers: { ...(key && { authorization: `Bearer ${key}` }), ...headers } });
 
@@ -77,9 +75,9 @@ test("a tenant's allowances are the gateway's, whatever they count by, and a wro
     'per-user header:Zq81… 0',
   ]);
   assert.deepEqual(pick(unknown, 'limit', 'counts_by'), ['per-user header:x-user', 'per-path tenant, path']);
-  assert.match((await command(node, 'keys', 'show', 'acme')).stdout, /^export +tenant:acme .* 2 +2 +0 +0 /m);
+  assert.match((await runAdmin(node, 'keys', 'show', 'acme')).stdout, /^export +tenant:acme .* 2 +2 +0 +0 /m);
 
-  const reset = async (...args) => (await command(node, 'keys', 'reset', ...args)).code;
+  const reset = async (...args) => (await runAdmin(node, 'keys', 'reset', ...args)).code;
   const wrong = [
     ['acem', '--limit', 'export'],
     ['acem', '--limit', 'everyone'],
@@ -90,7 +88,7 @@ test("a tenant's allowances are the gateway's, whatever they count by, and a wro
     ['header:acme', '--shown', '--limit', 'export'],
   ];
   for (const args of wrong) assert.equal(await reset(...args), 1, args.join(' '));
-  assert.equal((await command(node, 'keys', 'show', 'acem')).code, 1);
+  assert.equal((await runAdmin(node, 'keys', 'show', 'acem')).code, 1);
 
   assert.equal(await reset('header:Zq81…', '--shown', '--limit', 'per-user'), 0);
   assert.equal((await get(node, '/per-user', 'acme-key', user)).status, 200);
@@ -215,17 +213,17 @@ test('a tenant that a token names has its refusals, allowances and budget, and a
     assert.deepEqual(pick(why.limits, 'limit', 'spent', 'capacity').sort(), ['budget 0.202 5', 'calls 2 2']);
   }
   assert.match(
-    (await command(node, 'keys', 'show', org)).stdout,
+    (await runAdmin(node, 'keys', 'show', org)).stdout,
     /^calls .*426614174000 +requests +2 +2 +0 +0 /m,
   );
   const [spender] = (await read(node, '/v1/budgets')).tenants;
   assert.deepEqual([spender.tenant, spender.usd, spender.budgets[0].spent], [org, '0.202', '0.202']);
-  assert.equal((await command(node, 'why', 'acem')).code, 1);
-  assert.match((await command(node, 'why', 'tenant:acem')).stdout, /Check the spelling/);
+  assert.equal((await runAdmin(node, 'why', 'acem')).code, 1);
+  assert.match((await runAdmin(node, 'why', 'tenant:acem')).stdout, /Check the spelling/);
 
   const grant = { key: org, limit: 'calls', amount: '1', id: 'gift' };
   assert.equal((await callAdmin(node, 'POST /v1/grants', grant)).status, 201);
-  assert.equal((await command(node, 'keys', 'reset', org, '--limit', 'calls')).code, 0);
+  assert.equal((await runAdmin(node, 'keys', 'reset', org, '--limit', 'calls')).code, 0);
   assert.equal((await chat(node, token)).status, 200);
   const { entries } = await read(node, `/v1/audit?target=${encodeURIComponent(org)}`);
   assert.deepEqual(pick(entries, 'action'), ['reset calls', 'grant']);
@@ -273,11 +271,11 @@ test('a name needs no prefix, and an unblock may be repeated once its tenant is 
   const node = await startPenstock(t, shopConfig(await startUpstream(t)));
   await callAdmin(node, 'PATCH /v1/teams/search', {});
   assert.equal((await read(node, '/v1/why?target=search')).kind, 'team');
-  assert.match((await command(node, 'audit', 'search')).stdout, /team:search {2}set/);
+  assert.match((await runAdmin(node, 'audit', 'search')).stdout, /team:search {2}set/);
   await callAdmin(node, 'PATCH /v1/tenants/initech', { plan: 'free' });
   await callAdmin(node, 'DELETE /v1/blocks?target=tenant%3Ainitech');
   await callAdmin(node, 'DELETE /v1/tenants/initech');
-  assert.match((await command(node, 'unblock', 'tenant:initech')).stdout, /already been unblocked/);
+  assert.match((await runAdmin(node, 'unblock', 'tenant:initech')).stdout, /already been unblocked/);
 });
 
 test('any node tells why a request was refused, and has the figures of all', async (t) => {
@@ -316,7 +314,7 @@ test('any node tells why a request was refused, and has the figures of all', asy
   for (const target of ['acme-key', 'team:'])
     assert.equal((await callAdmin(asked, `GET /v1/why?target=${target}`)).status, 400, target);
   assert.match(
-    (await command(asked, 'why', '--search', 'acem')).stdout,
+    (await runAdmin(asked, 'why', '--search', 'acem')).stdout,
     /^No remembered refusal has that text/,
   );
 

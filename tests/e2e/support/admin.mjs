@@ -1,5 +1,5 @@
 // A gateway with tenants, budgets and an admin listener, before a stand-in provider.
-import { startPenstock } from './penstock.mjs';
+import { runPenstock, startPenstock } from './penstock.mjs';
 import { chatBody, providerKey, standIn, startProvider } from './provider.mjs';
 import { request } from './requests.mjs';
 
@@ -51,4 +51,15 @@ export function callAdmin(penstock, call, json = undefined, headers = {}) {
 /** The JSON at `target` on the admin listener. */
 export async function readAdmin(penstock, target) {
   return (await callAdmin(penstock, `GET ${target}`)).json();
+}
+
+/** What `key` has left of `limit`, or undefined if the node cannot say. */
+export async function allowanceOf(penstock, key, limit) {
+  return (await readAdmin(penstock, `/v1/allowance?key=${key}&limit=${limit}`)).limits?.[0];
+}
+
+/** Runs a command, such as `keys list`, against the admin listener. */
+export function runAdmin(penstock, ...args) {
+  const env = { PENSTOCK_ADMIN_TOKEN: adminToken };
+  return runPenstock([...args, '--admin', penstock.url('', 'admin')], { env });
 }
