@@ -40,27 +40,20 @@ Response list_blocks(bans::List& list, const std::optional<bans::Target>& only, 
   return json_response({{"blocks", std::move(listed)}, {"total", total}});
 }
 
-std::optional<std::string> block_field(const json::object& body, std::string_view name) {
-  const json::value* value = body.if_contains(name);
-  if (value == nullptr || value->is_null()) return std::nullopt;
-  if (!value->is_string()) throw std::invalid_argument{fmt::format("\"{}\" must be text.", name)};
-  return std::string{value->get_string()};
-}
-
 bans::Entry read_block(const std::string& text, core::Micros now) {
   json::error_code error;
   const json::value parsed = json::parse(text, error);
   const json::object* body = parsed.if_object();
-  if (body == nullptr || !block_field(*body, "target")) {
+  if (body == nullptr || !text_field(*body, "target")) {
     throw std::invalid_argument{R"(The body must be like {"target": "203.0.113.7", "for": "1h"}.)"};
   }
   allow_fields(*body, {"target", "for", "reason"});
-  bans::Entry entry{.target = bans::Target::parse(*block_field(*body, "target")),
+  bans::Entry entry{.target = bans::Target::parse(*text_field(*body, "target")),
                     .since = now,
-                    .reason = block_field(*body, "reason").value_or("")};
+                    .reason = text_field(*body, "reason").value_or("")};
   if (entry.reason.size() > max_reason_bytes)
     throw std::invalid_argument{fmt::format("A reason has at most {} bytes.", max_reason_bytes)};
-  if (const auto length = block_field(*body, "for")) {
+  if (const auto length = text_field(*body, "for")) {
     entry.until = now + core::parse_duration(*length);
     if (entry.until - now < std::chrono::seconds{1})
       throw std::invalid_argument{

@@ -69,10 +69,9 @@ json::object json_grant(const Grant& grant) {
 }
 
 std::string grant_field(const json::object& body, std::string_view name) {
-  const json::value* value = body.if_contains(name);
-  if (value == nullptr || !value->is_string() || value->get_string().empty())
-    throw std::invalid_argument{fmt::format("A grant needs \"{}\", as text.", name)};
-  return std::string{value->get_string()};
+  std::string text = text_field(body, name).value_or("");
+  if (text.empty()) throw std::invalid_argument{fmt::format("A grant needs \"{}\", as text.", name)};
+  return text;
 }
 
 std::string amount_as_written(const json::object& body) {

@@ -28,15 +28,11 @@ json::object read_body(const ApiRequest& request, std::initializer_list<std::str
   return body.as_object();
 }
 
-/// None for a field that is absent or null.
-std::optional<std::string> text_field(const json::object& body, const char* name) {
-  const json::value* value = body.if_contains(name);
-  if (value == nullptr || value->is_null()) return std::nullopt;
-  if (!value->is_string() || value->as_string().size() > max_field_bytes) {
-    throw std::invalid_argument{
-        fmt::format("The {} must be a string of {} bytes at most.", name, max_field_bytes)};
-  }
-  return std::string{value->as_string()};
+std::optional<std::string> short_text_field(const json::object& body, const char* name) {
+  std::optional<std::string> text = text_field(body, name);
+  if (text && text->size() > max_field_bytes)
+    throw std::invalid_argument{fmt::format("The {} may have {} bytes at most.", name, max_field_bytes)};
+  return text;
 }
 
 /// None for a field that is absent or null.
@@ -130,7 +126,7 @@ struct TenantRequest {
 
   void set_team_of(const json::object& body, TenantRecord& record) const {
     if (!body.contains("team")) return;
-    record.team = text_field(body, "team");
+    record.team = short_text_field(body, "team");
     if (record.team && !record.team->empty() && registry.policy().tenants.find_team(*record.team) == nullptr)
       throw std::invalid_argument{fmt::format("There is no team \"{}\"; make it first.", *record.team)};
   }
@@ -149,7 +145,7 @@ struct TenantRequest {
 
   void set(const json::object& body, core::Micros now) const {
     const auto edit = [*this, body, now,
-                       plan = text_field(body, "plan")](std::optional<TenantRecord>& record) {
+                       plan = short_text_field(body, "plan")](std::optional<TenantRecord>& record) {
       if (!record) record.emplace();
       const bool is_new = !record->made_here && !is_configured();
       // Keys that stopped when a tenant left the config must not come back with its name.
@@ -209,11 +205,12 @@ struct TenantRequest {
     KeyRecord asked{.sha256 = policy::to_hex(policy::digest_of(secret)),
                     .ends_with = secret.substr(secret.size() - 4),
                     .created = calendar::time_text(now.wall),
-                    .label = text_field(body, "label").value_or(""),
+                    .label = short_text_field(body, "label").value_or(""),
                     .models = json_field(body, "models"),
                     .limits = json_field(body, "limits"),
                     .starts_with = secret.substr(0, shown_start_of_key)};
-    if (const auto expires = text_field(body, "expires")) asked.expires = read_key_expiry(*expires, now.wall);
+    if (const auto expires = short_text_field(body, "expires"))
+      asked.expires = read_key_expiry(*expires, now.wall);
     const auto key = std::make_shared<KeyRecord>(std::move(asked));
     const auto edit = [*this, key, body, replaced](std::optional<TenantRecord>& record) {
       if (!is_configured() && !(record && record->made_here)) throw unknown();
