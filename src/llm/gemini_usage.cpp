@@ -128,9 +128,7 @@ void GeminiUsageReader::read_candidate(json::value& candidate) {
 void GeminiUsageReader::read_generated(json::value& value, int depth) {
   if (depth > max_json_depth) return;
   if (is(value, json::json_type::string)) {
-    generated_bytes_ += written_size(value);
-    if (abridged_ != nullptr)
-      generated_bytes_ += abridged_->emptied_string_size(JsonObject::offset_of(value.raw_json_token()));
+    generated_bytes_ += original_size(value, abridged_);
   } else if (is(value, json::json_type::array)) {
     for (json::value item : value.get_array()) read_generated(item, depth + 1);
   } else {
@@ -145,10 +143,7 @@ void GeminiUsageReader::read_grounding(json::value& grounding) {
     if (key == "groundingChunks") read_sources(queries);
     if (key != "webSearchQueries" && key != "imageSearchQueries") return;
     each_gemini_item(queries, [&](json::value& query) {
-      if (!is(query, json::json_type::string)) return;
-      const bool was_emptied = abridged_ != nullptr && abridged_->emptied_string_size(
-                                                           JsonObject::offset_of(query.raw_json_token())) > 0;
-      search_queries_ += written_size(query) > 0 || was_emptied ? 1 : 0;
+      if (is(query, json::json_type::string) && original_size(query, abridged_) > 0) ++search_queries_;
     });
   });
 }

@@ -190,9 +190,7 @@ class DocumentReader {
   void read_output(json::value& value, int depth) {
     if (depth > max_json_depth) return;
     if (is(value, json::json_type::string)) {
-      generated_ += written_size(value);
-      if (abridged_ != nullptr)
-        generated_ += abridged_->emptied_string_size(JsonObject::offset_of(value.raw_json_token()));
+      generated_ += original_size(value, abridged_);
     } else if (is(value, json::json_type::array)) {
       for (json::value item : value.get_array()) read_output(item, depth + 1);
     } else {

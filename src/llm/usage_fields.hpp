@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "llm/json.hpp"
+#include "llm/json_abridger.hpp"
 #include "llm/reported_usage.hpp"
 
 // Private to this folder.
@@ -17,6 +19,12 @@ void for_each_field(json::value& value, auto read) {
     const std::string_view key = key_of(field).value_or("");
     read(key, field.value());
   }
+}
+
+/// A string's size as the provider wrote it. `abridged` is what shortened the document, or null.
+inline std::int64_t original_size(json::value& string, const JsonAbridger* abridged) {
+  if (abridged == nullptr) return written_size(string);
+  return written_size(string) + abridged->emptied_string_size(JsonObject::offset_of(string.raw_json_token()));
 }
 
 /// The value, cut to `max_token_count`. None if it is negative or not a number.

@@ -19,11 +19,6 @@ using engine::Unit;
 /// How fast a model is taken to write, when a call that is not streamed gets no response.
 constexpr std::int64_t assumed_tokens_per_second = 50;
 
-/// `count` times `each`, cut to a size that cannot overflow later sums.
-std::int64_t capped_total(std::int64_t count, std::int64_t each) {
-  return core::capped_product(count, each, core::max_amount);
-}
-
 }  // namespace
 
 engine::Cost cost_under(const engine::Limit& limit, const llm::Tokens& tokens, core::Money usd) {
@@ -54,7 +49,8 @@ Meter::Meter(const llm::Request& request, const Destination& destination, engine
 }
 
 llm::Tokens Meter::tokens_with_output(std::int64_t each_choice) const {
-  return {.input = request_.likely_input, .output = capped_total(request_.choices, each_choice)};
+  return {.input = request_.likely_input,
+          .output = core::capped_product(request_.choices, each_choice, core::max_amount)};
 }
 
 void Meter::may_fall_back_to(const Destination& destination) {
