@@ -70,7 +70,7 @@ async function round(gateway, store, load) {
  * @param {Store} store
  * @returns {Promise<Row[]>}
  */
-export async function clusterRows(scope, upstream, store) {
+async function clusterRows(scope, upstream, store) {
   const cluster = await startScriptCluster(scope, 3, { cores: cores.load });
   const bucket = { rate: '1/s', capacity: 1_000_000_000, on_failure: 'deny' };
   const limits = {

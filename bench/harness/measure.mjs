@@ -5,7 +5,7 @@ import fs from 'node:fs';
 export const quick = process.env.BENCH_QUICK === '1';
 // Rounds are short and many, so that a shared machine's slow spells fall on every contender alike.
 export const roundSeconds = 1;
-export const roundCount = Number(process.env.BENCH_ROUNDS ?? (quick ? 3 : 7));
+const roundCount = Number(process.env.BENCH_ROUNDS ?? (quick ? 3 : 7));
 
 /** @param {number[]} values */
 export function median(values) {

@@ -18,7 +18,7 @@ export const monthly = (amount, unit, more) => ({
 });
 
 /** Input is free, and a hundred tokens of output cost ten cents. */
-export const dearOutput = { 'test-model': { input: 0, output: 1000 } };
+const dearOutput = { 'test-model': { input: 0, output: 1000 } };
 
 /** A config in which the tenant `acme` is held to all of `limits` at one provider, and never waits. */
 export function meteredConfig(provider, { api = 'openai', limits = {}, upstream, route, ...rest } = {}) {

@@ -17,7 +17,7 @@ import { sanitized } from '../environment.mjs';
 /** The manual's times are not for a program under a sanitizer, which is held to all else. */
 const slowness = sanitized ? 2 : 1;
 /** How soon every node follows a change, and how soon after the store is back all that it lost is put back. */
-export const followMs = 1000 * slowness;
+const followMs = 1000 * slowness;
 export const recoveryMs = 5000 * slowness;
 
 const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
