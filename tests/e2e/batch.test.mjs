@@ -4,7 +4,7 @@ import path from 'node:path';
 import test from 'node:test';
 import { binary, runPenstock, startProgram, temporaryDirectory, until } from './support/index.mjs';
 import { chatBody, gate, providerKey, startProvider } from './support/provider.mjs';
-import { providerLimits } from './support/provider-limits.mjs';
+import { nearlySpent } from './support/provider-limits.mjs';
 import { startRedis } from './support/redis.mjs';
 
 const env = { OPENAI_API_KEY: providerKey };
@@ -278,10 +278,10 @@ test('a dry run estimates cost and duration, and sends and writes nothing', asyn
 
 for (const refill of ['bucket', 'window']) {
   test(`a ${refill}'s limits are learned from its headers`, async (t) => {
-    const limits = providerLimits({ refill, requests: 50, tokens: 100_000, period: 1000 });
-    const batch = batchOf(t, await startProvider(t, { script: limits.script }), rows(200));
+    const limits = nearlySpent(refill);
+    const batch = batchOf(t, await startProvider(t, { script: limits.script }), rows(80));
     assert.equal((await batch.run()).code, 0);
-    assert.ok(limits.refused < 10, `${limits.refused} calls drew a 429`);
+    assert.deepEqual([limits.calls, limits.refused], [80, 0]);
   });
 }
 

@@ -11,7 +11,7 @@ import {
   writeFiles,
 } from './support/index.mjs';
 import { chatBody, providerKey, startProvider } from './support/provider.mjs';
-import { providerLimits } from './support/provider-limits.mjs';
+import { nearlySpent } from './support/provider-limits.mjs';
 import { startRedis } from './support/redis.mjs';
 
 function configFor(provider, upstream) {
@@ -100,11 +100,11 @@ test("nodes on one store share an upstream's limits", async (t) => {
 });
 
 test('limits are learned from the provider', async (t) => {
-  const limits = providerLimits({ refill: 'window', requests: 30, tokens: 100_000, period: 1000 });
+  const limits = nearlySpent('window');
   const provider = await startProvider(t, { script: limits.script });
   const gateway = await startPenstock(t, configFor(provider, { limits: 'learn', retries: 2 }));
   assert.ok((await many(80, () => ask(gateway, 'ann'))).every(({ status }) => status === 200));
-  assert.ok(limits.refused < 10, `${limits.refused} calls drew a 429`);
+  assert.deepEqual([limits.calls, limits.refused], [80, 0]);
 });
 
 test('a 429 moves calls to the next key, which answers never show', async (t) => {

@@ -44,11 +44,19 @@ class Allowance {
 /**
  * Limits for the stand-in provider: give it `script`. They start at the first call.
  * `refill` is 'bucket' or 'window'; `requests` and `tokens` are for one `period`, in ms.
- * @param {{ refill: string, requests: number, tokens: number, period: number }} options
+ * For a key that is already in use, `begun` has the requests that are `left`, and the ms `elapsed` in the window.
+ * @param {{ refill: string, requests: number, tokens: number, period: number,
+ *   begun?: { left: number, elapsed: number } }} options
  */
-export function providerLimits({ refill, requests, tokens, period }) {
+export function providerLimits({ refill, requests, tokens, period, begun }) {
   /** @type {Allowance[]} */
   let allowances;
+  /** @param {number} now */
+  const begin = (now) => {
+    const both = [requests, tokens].map((size) => new Allowance(refill, size, period, now));
+    if (begun) Object.assign(both[0], { left: begun.left, start: now - begun.elapsed });
+    return both;
+  };
   const limits = {
     calls: 0,
     refused: 0,
@@ -60,7 +68,7 @@ export function providerLimits({ refill, requests, tokens, period }) {
     /** @param {{ input: number, output: number }} call */
     script({ input, output }) {
       const now = performance.now();
-      allowances ??= [requests, tokens].map((size) => new Allowance(refill, size, period, now));
+      allowances ??= begin(now);
       const costs = [1, input + output];
       for (const allowance of allowances) allowance.advance(now);
       const wait = Math.max(...allowances.map((allowance, i) => allowance.waitFor(costs[i])));
@@ -74,3 +82,17 @@ export function providerLimits({ refill, requests, tokens, period }) {
   };
   return limits;
 }
+
+/**
+ * Limits by the minute, as providers have them, with 35 requests left and two seconds until the window ends. In a
+ * shorter period, a pause of the machine would be a large part of the allowance.
+ * @param {string} refill
+ */
+export const nearlySpent = (refill) =>
+  providerLimits({
+    refill,
+    requests: 1200,
+    tokens: 1e6,
+    period: 60_000,
+    begun: { left: 35, elapsed: 58_000 },
+  });
