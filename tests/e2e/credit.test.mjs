@@ -238,6 +238,8 @@ for (const [where, startServers] of [
     };
     const { server, name } = await owner();
     assert.equal(await server.ask('PTTL', name), '-1');
+    // The sweep of expired keys would name the balance too, perhaps before the node has read it.
+    for (const each of servers) await each.ask('SET', 'penstock:v2:{ledger}:turn:sweep', '');
     await server.ask('CONFIG', 'SET', 'slowlog-log-slower-than', 0, 'slowlog-max-len', 10_000);
     await startPenstock(t, config);
     await until(

@@ -150,7 +150,7 @@ test('a rolling restart under load loses no request and repeats no POST', async 
     cleanUp(t, () => stop(server));
     return server;
   };
-  const servers = await three(() => start(0));
+  const servers = await three(async () => start(await freePort()));
   const ports = servers.map((server) => server.address().port);
   const url = ports.map((port) => `http://127.0.0.1:${port}`);
   const gateway = await startPool(t, {

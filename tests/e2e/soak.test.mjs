@@ -7,6 +7,7 @@ import net from 'node:net';
 import { test } from 'node:test';
 import {
   cleanUp,
+  freePort,
   keepAliveAgent,
   long,
   remaining,
@@ -65,11 +66,12 @@ class Node {
 
   static async start(t, store) {
     const node = Object.assign(new Node(), { t, store });
-    node.app = await startUpstream(t, ({ url, body }, response) => {
+    const answer = ({ url, body }, response) => {
       node.app.requests.length = 0;
       if (url === '/abandoned') response.write('never finished');
       else response.end(summary(body));
-    });
+    };
+    node.app = await startUpstream(t, answer, { port: await freePort() });
     node.provider = await startProvider(t);
     // The store's time-out is long, so that only its restarts make the node decide alone.
     node.penstock = await startPenstock(

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <list>
 #include <stdexcept>
 #include <thread>
 
@@ -25,7 +26,10 @@ class LoopbackSocket {
   LoopbackSocket& operator=(const LoopbackSocket&) = delete;
   ~LoopbackSocket() { ::close(descriptor_); }
 
-  std::uint16_t bind() {
+  /// Keeps the system from giving the port to anyone else. A server that asks for it by number still gets it.
+  std::uint16_t reserve() {
+    const int on = 1;
+    ::setsockopt(descriptor_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     socklen_t size = sizeof address_;
     if (::bind(descriptor_, address(), size) != 0 || ::getsockname(descriptor_, address(), &size) != 0) {
       throw std::runtime_error("no free port");
@@ -52,8 +56,10 @@ class LoopbackSocket {
   sockaddr_in address_;
 };
 
+/// It stays free until this process ends, also while its server is down.
 std::uint16_t free_port() {
-  return LoopbackSocket{0}.bind();
+  static std::list<LoopbackSocket> reserved;
+  return reserved.emplace_back(std::uint16_t{0}).reserve();
 }
 
 template <class Condition>

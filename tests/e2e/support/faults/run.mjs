@@ -170,7 +170,8 @@ class Run {
     const name = `user-${this.#names++}`;
     const ask = async (each) =>
       (await outcomeOf(request(each.url('/quota'), { headers: { 'x-user': name } }))).status;
-    await repeat(quota, () => ask(node));
+    // A request that failed may be charged for now, and refunded later.
+    if ((await repeat(quota, () => ask(node))).some((status) => status !== 200)) return;
     const witnesses = this.liveNodes();
     if ((await Promise.all(witnesses.map(ask))).some((status) => status !== 429)) return;
     const entry = { name, spentAt: now(), knownTo: witnesses.map(({ process }) => process) };
