@@ -220,6 +220,7 @@ test('end users are told apart by letter case and by tenant', async (t) => {
     assert.equal(await send(body), 429, body);
   }
   assert.equal(await send(gzipSync(`{${call}, "user": "aB3x"}`), { 'content-encoding': 'gzip' }), 429);
+  assert.equal(await send(`{${call}, "user": "new"}`, { 'content-encoding': ['identity', 'gzip'] }), 400);
   assert.equal(await send(`{"user": "new", ${call}, "USER": "aB3x"}`), 400);
 });
 

@@ -127,9 +127,10 @@ FieldLookup RequestFacts::body_field(std::string_view name) {
   if (!body_started_) {
     const FieldLookup type = header("content-type");
     const FieldLookup encoding = header("content-encoding");
-    const bool is_plain =
-        encoding.state == FieldLookup::State::missing || !request_->field_offsets.empty() ||
-        (encoding.state == FieldLookup::State::one && text::equal_ignoring_case(encoding.value, "identity"));
+    const bool is_decoded = !request_->field_offsets.empty();
+    const bool is_plain = encoding.state == FieldLookup::State::missing ||
+                          (encoding.state == FieldLookup::State::one &&
+                           (is_decoded || text::equal_ignoring_case(encoding.value, "identity")));
     if (!request_->body->empty() && (!is_plain || type.state == FieldLookup::State::twice))
       return {FieldLookup::State::unreadable};
     bodies_.start(*request_->body, type.value, request_->field_offsets);
