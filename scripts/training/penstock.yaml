@@ -23,7 +23,7 @@ upstreams:
   api: {url: "${API}"}
   llm: {url: "${LLM}", api: openai, api_key: stand-in-provider-key}
 models:
-  gpt-4.1: {input: 2, output: 8, max_output: 1000}
+  "gpt-4.1*": {input: 2, output: 8, max_output: 1000}
 routes:
   - {path: /v1, auth: true, upstream: llm}
   - {path: /tight, upstream: api, limits: [tight]}

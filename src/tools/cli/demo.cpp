@@ -95,7 +95,7 @@ Most browsing is shed, and checkout, which has priority, carries on:
   curl -N http://{flood}/flood
 
 Any OpenAI or Anthropic SDK works too, with that address and key. The stand-in LLM itself, which allows
-120 requests and 120,000 tokens a minute, is at http://{llm}/v1.
+120 requests and 120,000 tokens a minute for each model, is at http://{llm}/v1.
 
 Watch it all, beside some made-up traffic, in the console: http://{admin}
 Ask it why the customer "startup" is refused, and put that right on the same page.

@@ -96,8 +96,9 @@ void MockProvider::serve(http::Exchange& exchange, std::string_view body) {
 
 void MockProvider::generate(http::Exchange& exchange, const llm::Request& request, llm::Api api) {
   const CannedResponse response{request};
-  const std::array charges{engine::Charge{.limit = &limits_.front()},
-                           engine::Charge{.limit = &limits_.back(), .cost = core::Cost{response.tokens()}}};
+  const std::array charges{
+      engine::Charge{.limit = &limits_.front(), .key = request.model},
+      engine::Charge{.limit = &limits_.back(), .key = request.model, .cost = core::Cost{response.tokens()}}};
   std::array<engine::Outcome, 2> outcomes;
   engine::StoreRequest store_request;
   store_request.charges = charges;
