@@ -40,7 +40,9 @@ struct Multiplier {
   /// `amount` times this, divided by `divisor` and rounded up. Dividing first keeps it within 128 bits.
   FineMoney apply(FineMoney amount, std::int64_t divisor) const {
     const FineMoney below = FineMoney{denominator} * divisor;
-    return amount / below * numerator + (amount % below * numerator + below - 1) / below;
+    const FineMoney whole = amount / below;
+    const FineMoney rest = amount - whole * below;
+    return whole * numerator + (rest == 0 ? 0 : (rest * numerator + below - 1) / below);
   }
 };
 

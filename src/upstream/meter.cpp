@@ -59,6 +59,7 @@ void Meter::may_fall_back_to(const Destination& destination) {
 
 std::optional<std::string> Meter::hold(std::span<engine::Charge> charges) {
   check::invariant(step_ <= Step::held, "a meter sizes its holds before the call is admitted");
+  const core::Money likely_cost = pricer_.cost_of(likely_);
   worst_case_ = pricer_.worst_case();
   for (const CallPricer& fallback : fallbacks_) worst_case_ = std::max(worst_case_, fallback.worst_case());
   for (engine::Charge& charge : charges) {
@@ -70,21 +71,21 @@ std::optional<std::string> Meter::hold(std::span<engine::Charge> charges) {
     } else if (auto why = why_unbounded(limit); why && !limit.shadow) {
       return why;
     } else if (why || limit.hold == Hold::estimate) {
-      charge.cost = core::as_cost(pricer_.cost_of(likely_));
+      charge.cost = core::as_cost(likely_cost);
     } else {
-      size_dollars(charge);
+      size_dollars(charge, likely_cost);
     }
   }
   step_ = Step::held;
   if (under_ceiling_) {
     record(capped_, worst_case_, Basis::kept_hold);
   } else {
-    record(likely_, std::min(pricer_.cost_of(likely_), worst_case_), Basis::estimated);
+    record(likely_, std::min(likely_cost, worst_case_), Basis::estimated);
   }
   return std::nullopt;
 }
 
-void Meter::size_dollars(engine::Charge& charge) {
+void Meter::size_dollars(engine::Charge& charge, core::Money likely_cost) {
   const engine::Limit& limit = *charge.limit;
   holds_worst_case_ |= !limit.shadow;
   charge.cost = core::as_cost(worst_case_);
@@ -92,7 +93,7 @@ void Meter::size_dollars(engine::Charge& charge) {
     under_ceiling_ |= !limit.shadow;
     return;
   }
-  const engine::Cost likely = std::min(core::as_cost(pricer_.cost_of(likely_)), charge.cost);
+  const engine::Cost likely = std::min(core::as_cost(likely_cost), charge.cost);
   charge.cost = std::max(likely, std::min(charge.cost, engine::Cost{core::max_amount}));
   charge.overdraft = charge.cost - likely;
 }

@@ -87,7 +87,7 @@ class Meter {
   };
 
   std::optional<std::string> why_unbounded(const engine::Limit& limit) const;
-  void size_dollars(engine::Charge& charge);
+  void size_dollars(engine::Charge& charge, core::Money likely_cost);
   void size_tokens(engine::Charge& charge) const;
   llm::Tokens tokens_with_output(std::int64_t each_choice) const;
 

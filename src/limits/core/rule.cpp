@@ -17,8 +17,8 @@ bool in_range(Cost amount) {
   return amount >= Cost{} && amount <= Cost{max_amount};
 }
 
-local_days day_in_month(std::chrono::year_month month, unsigned day) {
-  return std::min(local_days{month / 1} + std::chrono::days{day - 1}, local_days{month / std::chrono::last});
+std::chrono::days length_of(std::chrono::year_month month) {
+  return std::chrono::days{static_cast<unsigned>((month / std::chrono::last).day())};
 }
 
 local_days first_day_of_next(CalendarSpan span, local_days date, unsigned billing_day) {
@@ -27,8 +27,12 @@ local_days first_day_of_next(CalendarSpan span, local_days date, unsigned billin
   if (span == CalendarSpan::week) return date - (weekday{date} - Monday) + weeks{1};
   const year_month_day civil{date};
   const year_month this_month = civil.year() / civil.month();
-  const local_days start = day_in_month(this_month, billing_day);
-  return start > date ? start : day_in_month(this_month + months{1}, billing_day);
+  // Counted from the end of the last month, since each conversion of a date takes several divisions.
+  const local_days last_end = date - days{static_cast<unsigned>(civil.day())};
+  const days length = length_of(this_month);
+  const local_days start = last_end + std::min(days{billing_day}, length);
+  if (start > date) return start;
+  return last_end + length + std::min(days{billing_day}, length_of(this_month + months{1}));
 }
 
 Micros calendar_window_end(const Rule& rule, Micros wall, unsigned billing_day) {

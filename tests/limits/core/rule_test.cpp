@@ -34,6 +34,23 @@ TEST(Window, FollowsTheCalendarForDaysWeeksAndMonths) {
   EXPECT_EQ(end_of("1/month", utc(2028y / 12 / 31)), utc(2029y / 1 / 1));
 }
 
+TEST(Window, AMonthEndsOnTheNextBillingDayOrTheLastDayOfAShorterMonth) {
+  Rule rule = make_rule(Algorithm::fixed_window, parse_rate("1/month"), {}, {});
+  for (unsigned billing_day = 1; billing_day <= last_billing_day; ++billing_day) {
+    rule.billing = std::make_shared<BillingDays>(BillingDays{billing_day});
+    const auto starts_window = [&](sys_days date) {
+      const day of_month = year_month_day{date}.day();
+      const bool is_last = year_month_day{date + days{1}}.day() == 1d;
+      return of_month == day{billing_day} || (is_last && of_month < day{billing_day});
+    };
+    for (sys_days date{2027y / 1 / 1}; date < sys_days{2028y / 4 / 1}; date += days{1}) {
+      sys_days end = date + days{1};
+      while (!starts_window(end)) end += days{1};
+      ASSERT_EQ(window_end(rule, utc(date, 13h)), utc(end)) << billing_day;
+    }
+  }
+}
+
 TEST(Window, AlignsOtherPeriodsToTheEpoch) {
   EXPECT_EQ(end_of("1/7s", 20s), 21s);
   EXPECT_EQ(end_of("1/7s", 21s), 28s);
