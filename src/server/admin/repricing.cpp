@@ -39,6 +39,14 @@ core::Money reprice(const ledger::UsageRow& row, const llm::PriceList& prices, s
         fmt::format("{} has no new price for all of its tokens, and keeps its recorded cost", usage.model));
     return usage.usd;
   }
+  // Rows do not count media apart, and such a model writes little else.
+  if (usage.output_tokens > 0 &&
+      (model->media.audio_output || model->media.image_output || model->media.video_output)) {
+    notes.insert(fmt::format(
+        "{} writes media, which usage does not count apart from text, and keeps its recorded cost",
+        usage.model));
+    return usage.usd;
+  }
   // Only Anthropic's API reports cache writes that cost more by default.
   return llm::Model{.prices = tier_of(*model, row, notes)}.cost(
       {usage.input_tokens, usage.cached_input_tokens, usage.cache_write_tokens, usage.output_tokens},

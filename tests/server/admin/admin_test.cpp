@@ -79,6 +79,20 @@ TEST(Repricing, OutputWithNoPriceIsNotTakenToBeFree) {
   EXPECT_THAT(report.notes, testing::ElementsAre(HasSubstr("no new price")));
 }
 
+TEST(Repricing, GeneratedMediaAreNotPricedAsText) {
+  const ledger::UsageRow row{.usage = {.output_tokens = 5, .usd = core::Money{7}}};
+  for (const auto medium :
+       {&decltype(llm::Model::media)::audio_output, &decltype(llm::Model::media)::image_output}) {
+    llm::Model model{.pattern = "*", .prices = {.output = core::Money{1'000'000}}};
+    model.media.*medium = core::Money{9'000'000};
+    llm::PriceList prices;
+    prices.add(model);
+    const Repriced report{row, prices};
+    EXPECT_EQ(report.usd, core::Money{7});
+    EXPECT_THAT(report.notes, testing::ElementsAre(HasSubstr("writes media")));
+  }
+}
+
 TEST(Repricing, AKeptHoldKeepsItsCost) {
   EXPECT_EQ(repriced(1000, 128'000, engine::Basis::kept_hold).usd, core::Money{7});
 }
