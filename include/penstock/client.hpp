@@ -111,6 +111,7 @@ struct Reply {
   TokenUsage usage;  ///< Estimated if the provider reported none.
   int attempts = 0;
   std::chrono::microseconds waited{};  ///< For its turn, and between attempts.
+  bool cost_is_known = true;           ///< False if it used tokens of a model with no price.
 };
 
 /// A call that failed, after any retries. The message never holds the key.

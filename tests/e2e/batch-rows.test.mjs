@@ -267,7 +267,7 @@ test('a table comes back in its order, with a reason for each missing answer', a
   assert.deepEqual(batch.table(), [
     `ticket,answer,text,${added.replace('answer', 'answer_2')}`,
     '3,x,"a, ""b""",tok ,stop,,2,1,0.00001',
-    '1,y,bad,,,the provider returned 400: status 400,0,0,',
+    '1,y,bad,,,the provider returned 400: status 400,0,0,0',
     '2,z,,,,line 4: the cells that --prompt names are empty,,,',
     '4,w,later,,,not run yet,,,',
   ]);

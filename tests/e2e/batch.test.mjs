@@ -318,3 +318,16 @@ test('rows from a pipe start as they come, and one signal stops the wait for mor
   assert.deepEqual(await until(() => run.ending), { code: 1, signal: null });
   assert.match(run.stderr, /2 done, 0 done earlier, 0 failed, 0 unreadable.*stopped early: interrupted/s);
 });
+
+test('a model with no price has no cost in its result, and a free one costs nothing', async (t) => {
+  const provider = await startProvider(t);
+  const costUnder = async (/** @type {string[]} */ ...flags) => {
+    const batch = batchOf(t, provider, row('a', { model: 'my-own-model' }));
+    await batch.run(...flags);
+    assert.equal((await batch.run(...flags)).code, 0);
+    return batch.results()[0].penstock.usd;
+  };
+  assert.equal(await costUnder(), null);
+  assert.equal(await costUnder('--price', '0/0'), '0');
+  assert.equal(provider.requests.length, 2);
+});

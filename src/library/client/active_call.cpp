@@ -183,6 +183,8 @@ void ActiveCall::settle() {
   if (!call_) return;
   const engine::Usage& usage = meter_.usage();
   reply_.usage = {usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, usage.usd.count()};
+  reply_.cost_is_known = usage.usd > core::Money{} || usage.input_tokens + usage.output_tokens == 0 ||
+                         provider_.settings().prices.find(request_.model) != nullptr;
   reply_.attempts = call_->pacing().attempts();
   reply_.waited = call_->pacing().waited();
   call_->used(usage);
@@ -191,8 +193,7 @@ void ActiveCall::settle() {
 
 void ActiveCall::report(const ClientError* error) {
   if (!check::invariant(on_end_ != nullptr, "a call ends once")) return;
-  const bool unpriced = error == nullptr && (provider_.settings().prices.find(request_.model) == nullptr ||
-                                             !meter_.unpriced().empty());
+  const bool unpriced = error == nullptr && (!reply_.cost_is_known || !meter_.unpriced().empty());
   const OnEnd on_end = std::exchange(on_end_, nullptr);
   on_end({reply_, error, call_ ? call_->responses() : upstream::PacedCall::ResponseStats{}, unpriced});
 }

@@ -43,7 +43,8 @@ std::string first_value(simdjson::dom::element root, std::initializer_list<std::
 
 Answer answer_in(simdjson::dom::element line, bool done, char decimal_mark) {
   std::string usd = first_value(line, {"/penstock/usd"});
-  if (usd == "0") usd.clear();  // It may only be that the model has no price.
+  // Format 1 also has a zero for a model with no price.
+  if (usd == "0" && first_value(line, {"/penstock/format"}) == "1") usd.clear();
   std::ranges::replace(usd, '.', decimal_mark);
   client::ResponseText response;
   if (done) response = client::read_response_text(first_value(line, {"/response/body"})).value_or(response);

@@ -143,10 +143,11 @@ std::string result_line(const Task& task, const Reply& reply, const ClientError*
                                                       error_codes.at(static_cast<std::size_t>(error->kind())),
                                                       text::json_string(error->what()));
   const TokenUsage& usage = reply.usage;
+  const std::string usd =
+      reply.cost_is_known ? text::json_string(core::format_dollars(core::Money{usage.nano_usd})) : "null";
   const auto own =
-      fmt::format(R"({{"format":{},"request":"{}","input_tokens":{},"output_tokens":{},"usd":"{}"}})",
-                  results_format, task.digest, usage.input_tokens, usage.output_tokens,
-                  core::format_dollars(core::Money{usage.nano_usd}));
+      fmt::format(R"({{"format":{},"request":"{}","input_tokens":{},"output_tokens":{},"usd":{}}})",
+                  results_format, task.digest, usage.input_tokens, usage.output_tokens, usd);
   return fmt::format(R"({{"custom_id":{},"response":{},"error":{},"penstock":{}}})",
                      text::json_string(task.id), response, failure, own) +
          '\n';
