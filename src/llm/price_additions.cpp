@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/calendar/dates.hpp"
 #include "base/text/pattern.hpp"
 #include "embedded/price_additions.hpp"
 #include "llm/price_json.hpp"
@@ -31,6 +32,11 @@ PriceAdditions::Fact read_added_fact(price_json::Element entry) {
   if (const auto flag = field(entry, "media_as_text")) fact.known.media_as_text = flag->get_bool().value();
   if (const auto factor = field(entry, "cache_write_1h_factor")) {
     fact.cache_write_1h_factor = factor->get_int64().value();
+  }
+  if (const auto holidays = field(entry, "peak_on_workdays_except")) {
+    auto& days = fact.workdays_except.emplace();
+    for (const auto day : price_json::items(holidays))
+      days.push_back(calendar::read_day(price_json::string(day)));
   }
   return fact;
 }
@@ -77,7 +83,11 @@ void PriceAdditions::apply(std::string_view provider_id, TableModel& listed) con
     const bool is_for_provider =
         fact.providers.empty() || std::ranges::find(fact.providers, provider_id) != fact.providers.end();
     if (!is_for_provider || std::ranges::none_of(fact.models, fits)) continue;
-    for (PricePeriod& period : listed.periods) add_fact(fact, period.model);
+    for (PricePeriod& period : listed.periods) {
+      add_fact(fact, period.model);
+      const bool is_all_day = period.day_end - period.day_start == std::chrono::days{1};
+      if (fact.workdays_except && !is_all_day) period.workdays_except = fact.workdays_except;
+    }
   }
   for (PricePeriod& period : listed.periods) {
     Model& model = period.model;

@@ -22,6 +22,8 @@ class PriceAdditions {
     std::vector<std::string> models;     ///< Patterns.
     Model known;                         ///< Its sizes, tiers, tools and `media_as_text`.
     std::int64_t cache_write_1h_factor = 0;
+    /// For the prices that follow the time of day, as in `PricePeriod`.
+    std::optional<std::vector<std::chrono::sys_days>> workdays_except;
   };
 
  private:

@@ -20,7 +20,11 @@ bool only_names_owner(std::string_view prefix, std::string_view provider_id) {
 }  // namespace
 
 bool PricePeriod::includes(std::chrono::sys_seconds time) const {
-  const auto of_day = time - std::chrono::floor<std::chrono::days>(time);
+  const auto day = std::chrono::floor<std::chrono::days>(time);
+  if (workdays_except &&
+      (std::chrono::weekday{day}.iso_encoding() > 5 || std::ranges::count(*workdays_except, day) > 0))
+    return false;
+  const auto of_day = time - day;
   const bool has_started = of_day >= day_start;
   const bool has_ended = of_day >= day_end;
   return time >= from && (day_end < day_start ? has_started || !has_ended : has_started && !has_ended);

@@ -20,6 +20,8 @@ struct PricePeriod {
   /// In UTC. The span passes midnight if it ends before it starts.
   std::chrono::seconds day_start{0};
   std::chrono::seconds day_end = std::chrono::days{1};
+  /// If set, it applies only from Monday to Friday in UTC, and not on these days.
+  std::optional<std::vector<std::chrono::sys_days>> workdays_except;
   Model model;
 
   bool includes(std::chrono::sys_seconds time) const;

@@ -28,6 +28,14 @@ std::int64_t most_tokens_of_image(std::string_view model) {
   return has("claude") || has("gemini-3") || has("gemini-4") ? 5000 : 50'000;
 }
 
+/// DeepSeek and Ollama read only `max_tokens`. Ollama is known by its port or its name.
+bool ignores_newer_cap(const Destination& to) {
+  const auto url_has = [&](std::string_view part) { return to.url.find(part) != std::string_view::npos; };
+  const std::string_view maker = to.provider.empty() ? to.model : to.provider;
+  return maker.starts_with("deepseek") || url_has(":11434") || url_has("ollama") ||
+         to.upstream.starts_with("ollama");
+}
+
 std::int64_t bounded_product(std::int64_t count, std::int64_t each) {
   return core::capped_product(count, each, core::max_amount);
 }
@@ -70,9 +78,8 @@ void CallPricer::learn(const llm::ReportedUsage& reported) const {
 }
 
 std::optional<std::int64_t> CallPricer::output_cap() const {
-  const std::string_view maker = destination_.provider.empty() ? destination_.model : destination_.provider;
-  const bool ignores_newer_cap = maker.starts_with("deepseek");
-  return request_->has_only_newer_cap && ignores_newer_cap ? std::nullopt : request_->output_cap;
+  return request_->has_only_newer_cap && ignores_newer_cap(destination_) ? std::nullopt
+                                                                         : request_->output_cap;
 }
 
 std::int64_t CallPricer::longest_output() const {

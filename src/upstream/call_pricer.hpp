@@ -19,6 +19,7 @@ struct Destination {
   std::string_view model;
   std::string_view provider;  ///< As `PriceList::find` takes it.
   std::string_view upstream;  ///< Any name that tells one account from another.
+  std::string_view url;
 };
 
 /// Why a dollar limit cannot admit a call. Both are for the client.

@@ -162,6 +162,18 @@ TEST(PriceTable, PricesFollowTheTimeOfDay) {
   EXPECT_FALSE(night.includes(table_day + chrono::hours{12}));
 }
 
+TEST(PriceTable, DeepSeekHasNoPeakHoursAtWeekendsOrOnHolidays) {
+  const auto input_on = [](const char* model, int day) {
+    const chrono::sys_days date{chrono::year{2027} / 4 / day};
+    return builtin_model(model, {}, date + chrono::hours{7}).prices.input.count();
+  };
+  for (const char* model : {"deepseek-flash", "deepseek-v4-flash"}) {
+    for (const int day : {2, 6}) EXPECT_EQ(input_on(model, day), 300'000'000) << model << day;
+    // Saturday, Sunday, and the Monday of Qingming.
+    for (const int day : {3, 4, 5, 10, 11}) EXPECT_EQ(input_on(model, day), 150'000'000) << model << day;
+  }
+}
+
 TEST(PriceTable, AdditionsGiveCapsFactorsAndFreeTools) {
   EXPECT_EQ(builtin_model("gpt-4.1").max_input, 1'047'576);
   EXPECT_EQ(builtin_model("openai/gpt-4.1", "openrouter").max_output, 32'768);

@@ -181,6 +181,14 @@ TEST_F(Booking, ACapThatDeepSeekIgnoresBoundsNothing) {
   EXPECT_LT(call(R"(,"max_tokens":10)").held(), dollars("0.02"));
 }
 
+TEST_F(Booking, ACapThatOllamaIgnoresBoundsNothing) {
+  for (const char* url : {"http://gpu:11434", "https://ollama.com/v1"}) {
+    tenant.url = url;
+    EXPECT_GT(call(R"(,"max_completion_tokens":10)").held(), dollars("1.28")) << url;
+    EXPECT_LT(call(R"(,"max_tokens":10)").held(), dollars("0.02")) << url;
+  }
+}
+
 TEST_F(Booking, TheResponseSaysWhichTierSpeedAndRegionToPayFor) {
   EXPECT_THAT(call(R"(,"service_tier":"priority")").respond("{" + usage + R"(},"service_tier":"priority"})"),
               booked("0.05"));

@@ -27,8 +27,8 @@ class Tenant final : engine::Driver {
     /// `on_verdict` is called as an event of the clock's.
     Call(Tenant& tenant, llm::Request asked, std::function<void(Call&)> on_verdict = {})
         : request(std::move(asked)),
-          meter(request, {&tenant.prices, api_of(request), request.model, tenant.provider}, usage,
-                tenant.estimates_),
+          meter(request, {&tenant.prices, api_of(request), request.model, tenant.provider, {}, tenant.url},
+                usage, tenant.estimates_),
           tenant_(tenant),
           on_verdict_(std::move(on_verdict)),
           charge_{.limit = &tenant.limit, .key = "acme"} {
@@ -112,6 +112,7 @@ class Tenant final : engine::Driver {
   engine::Limit limit;
   llm::PriceList prices;
   std::string provider;
+  std::string url;
   core::Micros elapsed{};
 
  private:

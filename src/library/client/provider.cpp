@@ -105,7 +105,10 @@ void Provider::close(net::Task closed) {
 
 upstream::Meter Provider::meter(const llm::Request& request, engine::Usage& usage) {
   return {
-      request, {&settings_.prices, settings_.options.api, request.model, provider_id_}, usage, estimates_};
+      request,
+      {&settings_.prices, settings_.options.api, request.model, provider_id_, {}, settings_.options.base_url},
+      usage,
+      estimates_};
 }
 
 engine::Permit Provider::hold(upstream::Meter& meter, engine::PermitListener& listener) {

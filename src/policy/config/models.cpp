@@ -21,11 +21,15 @@ std::optional<std::int64_t> read_token_count(const Node& node) {
 
 /// A tier that leaves out a cache price gets the default for its own `input`, never a cheaper tier's.
 llm::Prices read_prices(Fields& fields, const Node& output) {
-  return {.input = read_price(fields.required("input")).value_or(core::Money{}),
-          .output = read_price(output).value_or(core::Money{}),
-          .cached_input = read_price(fields["cached_input"]),
-          .cache_write = read_price(fields["cache_write"]),
-          .cache_write_1h = read_price(fields["cache_write_1h"])};
+  llm::Prices prices{.input = read_price(fields.required("input")).value_or(core::Money{}),
+                     .output = read_price(output).value_or(core::Money{}),
+                     .cached_input = read_price(fields["cached_input"]),
+                     .cache_write = read_price(fields["cache_write"]),
+                     .cache_write_1h = read_price(fields["cache_write_1h"])};
+  // `cache_write` is usually the price for five minutes, and Anthropic charges twice the input for an hour.
+  if (prices.cache_write && !prices.cache_write_1h)
+    prices.cache_write_1h = std::max(*prices.cache_write, prices.input + prices.input);
+  return prices;
 }
 
 /// A factor is a decimal like a dollar amount, so the parser for dollars reads it exactly, in billionths.

@@ -204,7 +204,7 @@ std::optional<std::string> Metering::hold_with_new_meter(const policy::Match& ma
 }
 
 upstream::Destination Metering::destination_of(const policy::Upstream& to, std::string_view model) const {
-  return {&context_.config->prices(), *to.api, model, to.provider, to.name};
+  return {&context_.config->prices(), *to.api, model, to.provider, to.name, to.url};
 }
 
 /// Books the call to the model of its last attempt.

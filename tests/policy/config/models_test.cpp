@@ -26,6 +26,17 @@ models:
   EXPECT_TRUE(config.prices.find("embedder")->input_only);
 }
 
+TEST(Models, ACacheWriteForAnHourCostsAtLeastTwiceTheInputUnlessItsPriceIsGiven) {
+  const auto cost = [](const std::string& prices) {
+    const Config config = parse("models: {m: {input: 3, output: 15, " + prices + "}}");
+    const llm::Tokens written{.input = 1, .cache_write = 1, .cache_write_1h = 1};
+    return config.prices.find("m")->cost(written, llm::Api::anthropic).count();
+  };
+  EXPECT_EQ(cost("cache_write: 3.75"), 6000);
+  EXPECT_EQ(cost("cache_write: 7"), 7000);
+  EXPECT_EQ(cost("cache_write: 3.75, cache_write_1h: 4"), 4000);
+}
+
 TEST(Models, TiersAreFactorsAndToolsAreDollarsAUse) {
   const Config config =
       parse("models: {m: {input: 2, output: 8, tiers: {priority: 2, flex: 0.5}, tools: {web_search: 0.01}}}");
