@@ -1,24 +1,32 @@
 #include "library/limiters/limiter_core.hpp"
 
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <new>
 #include <stdexcept>
+#include <type_traits>
 
 #include "library/limiters/async_request.hpp"
 
 namespace penstock::detail {
 namespace {
 
-/// A thread's charges and outcomes, kept between calls. They only grow, since limiters differ in size.
-struct Scratch {
-  std::span<engine::Charge> make_room(std::size_t count) {
-    if (charges.size() < count) {
-      outcomes.resize(count);
-      charges.resize(count);
-    }
-    return std::span{charges}.first(count);
+/// Room on the stack for one item per limit. Only the items in use are initialised. A thread's own buffer
+/// would not do: a user's `Clock` may call a limiter, and so may a destructor that runs after the buffer's.
+template <class Item>
+class PerLimit {
+ public:
+  std::span<Item> make(std::size_t count) {
+    static_assert(std::is_trivially_destructible_v<Item>);
+    void* const start = bytes_.data();
+    auto* const first = static_cast<Item*>(start);
+    std::uninitialized_default_construct_n(first, count);
+    return {std::launder(first), count};
   }
 
-  std::vector<engine::Charge> charges;
-  std::vector<engine::Outcome> outcomes;
+ private:
+  alignas(Item) std::array<std::byte, engine::max_charges * sizeof(Item)> bytes_;
 };
 
 engine::AcquireOptions options_of(const LimiterCore::Request& request, std::shared_ptr<const void> limits) {
@@ -95,10 +103,10 @@ bool LimiterCore::write_charges(const LimitSet& limits, const Request& request,
 }
 
 [[gnu::flatten]] Permit LimiterCore::decide(const Request& request) {
-  thread_local Scratch scratch;
   auto changed = limits_.changed();
   const LimitSet& limits = changed ? *changed : limits_.first();
-  const std::span<engine::Charge> charges = scratch.make_room(limits.limits.size());
+  PerLimit<engine::Charge> charge_room;
+  const std::span<engine::Charge> charges = charge_room.make(limits.limits.size());
   const bool must_settle = write_charges(limits, request, charges);
 
   Permit permit;
@@ -106,10 +114,11 @@ bool LimiterCore::write_charges(const LimitSet& limits, const Request& request,
   const bool may_stop = request.deadline != nullptr && request.deadline->stop().stop_possible();
   if (!must_settle && !may_stop && lines_.is_empty()) {
     // Most calls pass at once, and need no engine.
+    PerLimit<engine::Outcome> outcome_room;
     engine::StoreRequest store_request;
     store_request.intent = request.intent;
     store_request.charges = charges;
-    store_request.outcomes = std::span{scratch.outcomes}.first(charges.size());
+    store_request.outcomes = outcome_room.make(charges.size());
     store_->decide(store_request, read_clock(clock_));
     const engine::Verdict verdict = verdict_of(store_request);
     if (verdict.allowed || request.deadline == nullptr) {

@@ -149,6 +149,27 @@ class WatchedClock : public Clock {
   std::atomic<int> readings = 0;
 };
 
+/// Charges another limiter at each reading.
+class MeteredClock : public Clock {
+ public:
+  Reading now() override {
+    EXPECT_TRUE(meter_.try_acquire("clock").allowed);
+    return {};
+  }
+  void sleep_until(std::chrono::microseconds /*steady*/) override {}
+
+ private:
+  Limiter meter_{{.limits = {{.name = "readings", .rate = "1000/s"}}}};
+};
+
+TEST(Limiters, AClockMayCallAnotherLimiter) {
+  MeteredClock clock;
+  Limiter limiter{{.limits = {{.name = "user", .rate = "1/day"}}, .clock = &clock}};
+  EXPECT_TRUE(limiter.try_acquire("A").allowed);
+  EXPECT_FALSE(limiter.try_acquire("A").allowed);
+  EXPECT_TRUE(limiter.try_acquire("B").allowed);
+}
+
 TEST(Limiters, KeyedFreesIdleKeysWithNoFurtherCalls) {
   WatchedClock clock;
   Keyed<SlidingLog> logins{{.rate = "5/min", .clock = &clock}};
