@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "limits/core/exact.hpp"
+
 namespace penstock::core {
 namespace {
 
@@ -101,6 +103,12 @@ Micros window_end(const Rule& rule, Micros wall) {
     return calendar_window_end(rule, wall, billing_day_at(rule, wall));
   const Micros into = wall % rule.rate.period;
   return wall - into + (into < Micros{} ? Micros{} : rule.rate.period);
+}
+
+Micros refill_time(const Rule& rule) {
+  if (rule.rate.amount == Cost{}) return never;
+  return Micros{
+      divide_up(product(rule.capacity.count(), rule.rate.period.count()), rule.rate.amount.count())};
 }
 
 }  // namespace penstock::core

@@ -70,4 +70,7 @@ Rule make_rule(Algorithm algorithm, std::optional<Rate> rate, std::optional<Cost
 /// The wall time at which the aligned window that holds `wall` ends.
 Micros window_end(const Rule& rule, Micros wall);
 
+/// How long the rate takes to give the whole capacity, rounded up; `never` for a rate of zero.
+Micros refill_time(const Rule& rule);
+
 }  // namespace penstock::core

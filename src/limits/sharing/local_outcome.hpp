@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "limits/core/exact.hpp"
 #include "limits/engine/sip_hash.hpp"
 #include "limits/engine/store.hpp"
 
@@ -39,11 +38,8 @@ inline engine::Outcome aged(engine::Outcome outcome, core::Micros elapsed) {
 /// amount has built up. At most a fortieth of the capacity refills meanwhile, which bounds what the pause can
 /// waste.
 inline core::Micros exhausted_pause(const engine::Limit& limit) {
-  const core::Rule& rule = limit.rule;
-  if (limit.lease == core::Micros{} || rule.rate.amount == core::Cost{}) return limit.lease;
-  const core::Micros refill{core::divide_down(core::product(rule.capacity.count(), rule.rate.period.count()),
-                                              rule.rate.amount.count())};
-  return std::min(limit.lease, refill / 40);
+  if (limit.lease == core::Micros{}) return limit.lease;
+  return std::min(limit.lease, core::refill_time(limit.rule) / 40);
 }
 
 }  // namespace penstock::sharing

@@ -13,9 +13,7 @@ constexpr std::size_t longest_write_back_key = 1024;
 /// How long a cost admitted now still counts.
 Micros time_that_counts(const core::Rule& rule, Instant now) {
   if (core::follows_wall_clock(rule.algorithm)) return core::window_end(rule, now.wall) - now.wall;
-  if (rule.rate.amount == Cost{}) return core::never;
-  const core::Wide refill = core::product(rule.capacity.count(), rule.rate.period.count());
-  return std::max(rule.rate.period, Micros{core::divide_up(refill, rule.rate.amount.count())});
+  return std::max(rule.rate.period, core::refill_time(rule));
 }
 
 }  // namespace

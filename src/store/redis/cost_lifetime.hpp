@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "limits/core/exact.hpp"
 #include "limits/core/rule.hpp"
 
 namespace penstock::redis {
@@ -11,10 +10,7 @@ namespace penstock::redis {
 /// counter or a window that carries its excess, or the time that a slow bucket takes to refill. Under a
 /// balance, or any other rate of zero, it is `core::never`.
 inline core::Micros cost_lifetime(const core::Rule& rule) {
-  if (rule.rate.amount == core::Cost{}) return core::never;
-  const core::Micros refill{core::divide_up(core::product(rule.capacity.count(), rule.rate.period.count()),
-                                            rule.rate.amount.count())};
-  return std::max(refill, 2 * rule.rate.period);
+  return std::max(core::refill_time(rule), 2 * rule.rate.period);
 }
 
 }  // namespace penstock::redis

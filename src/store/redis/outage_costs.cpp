@@ -15,10 +15,7 @@ constexpr std::size_t outdated_records_allowed = 10'000;
 bool cost_still_counts(const KeyOperation& charge, Micros wall) {
   const core::Rule& rule = charge.rule;
   if (core::follows_wall_clock(rule.algorithm)) return wall < charge.after.stamp;
-  if (rule.rate.amount == Cost{}) return true;
-  const Micros refill{core::divide_down(core::product(rule.capacity.count(), rule.rate.period.count()),
-                                        rule.rate.amount.count())};
-  return wall - charge.after.stamp <= refill;
+  return wall - charge.after.stamp <= core::refill_time(rule);
 }
 
 }  // namespace
