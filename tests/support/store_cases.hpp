@@ -283,6 +283,20 @@ TEST_P(AnyStore, AHoldThatSpansTwoWindowsCarriesOnlyItsTrueExcess) {
   EXPECT_EQ(peek(limit)->used, Cost{2 + 7});
 }
 
+TEST_P(AnyStore, AnExcessThatAGrantCoveredIsNotCarried) {
+  for (const auto& [granted, carried] : {std::pair{20, 10}, {30, 0}, {50, 0}}) {
+    auto limit = make_limit(std::to_string(granted), Algorithm::fixed_window, "100/day");
+    limit.rule.carries_excess = true;
+    hold(limit, 100).settle({130}, now);
+    limit.rule.lapsed_grant = {Cost{granted}, core::window_end(limit.rule, now.wall)};
+    pass(24h);
+    EXPECT_EQ(peek(limit)->used, Cost{carried});
+    hold(limit, 1).settle({125 - carried}, now);
+    pass(24h);
+    EXPECT_EQ(peek(limit)->used, Cost{25});
+  }
+}
+
 TEST_P(AnyStore, LoweringALimitMakesNoDebtForTheNextWindow) {
   take(make_limit("a", Algorithm::fixed_window, "100/day"), 90);
   auto lowered = make_limit("a", Algorithm::fixed_window, "25/day");
@@ -308,6 +322,65 @@ TEST_P(AnyStore, APeekTakesNothingAndAResetForgets) {
     EXPECT_EQ(admitted(limit, 5), 3);
     ask({{&limit, "key"}}, engine::Intent::reset);
     EXPECT_EQ(admitted(limit, 5), 3) << name_of(algorithm);
+  }
+}
+
+TEST_P(AnyStore, AHoldThatSettlesAfterItsLimitSlowedRefillsNothing) {
+  for (const Algorithm algorithm : timed_algorithms) {
+    for (const std::int64_t final_cost : {1, 4, 7}) {
+      SCOPED_TRACE(std::string{name_of(algorithm)} + " " + std::to_string(final_cost));
+      const auto fast = make_limit(std::to_string(final_cost), algorithm, "10/s");
+      const auto slow = make_limit(std::to_string(final_cost), algorithm, "10/24h");
+      take(fast, 2);
+      Asked held = hold(fast, 4);
+      pass(5s);
+      held.settle({final_cost}, now);
+      EXPECT_EQ(peek(slow)->used, Cost{2 + final_cost});
+    }
+  }
+}
+
+TEST_P(AnyStore, AHoldFromBeforeASlowdownLeavesWhatWasChargedSince) {
+  for (const Algorithm algorithm : timed_algorithms) {
+    SCOPED_TRACE(name_of(algorithm));
+    const auto fast = make_limit("a", algorithm, "10/s");
+    const auto slow = make_limit("a", algorithm, "10/24h");
+    Asked first = hold(fast, 1);
+    Asked second = hold(fast, 1);
+    pass(5s);
+    EXPECT_EQ(admitted(slow, 6), 6);
+    pass(5s);
+    first.settle({1}, now);
+    pass(5s);
+    second.settle({2}, now);
+    EXPECT_EQ(admitted(slow, 10), 1);
+  }
+}
+
+TEST_P(AnyStore, AChargeThatIsCancelledAfterItsLimitSlowedGivesBackOnlyItself) {
+  for (const Algorithm algorithm : timed_algorithms) {
+    const auto fast = make_limit("a", algorithm, "10/s");
+    take(fast, 6);
+    Asked cancelled = take(fast, 3);
+    pass(5s);
+    cancelled.settle({0}, now);
+    EXPECT_EQ(peek(make_limit("a", algorithm, "10/24h"))->used, Cost{6}) << name_of(algorithm);
+  }
+}
+
+TEST_P(AnyStore, AHoldFromBeforeASpeedUpRefundsNothingThatOthersHaveUsedSince) {
+  for (const Algorithm algorithm : timed_algorithms) {
+    SCOPED_TRACE(name_of(algorithm));
+    const auto slow = make_limit("a", algorithm, "10/24h");
+    const auto fast = make_limit("a", algorithm, "10/s");
+    Asked held = hold(slow, 8);
+    take(fast, 0);
+    pass(5s);
+    EXPECT_EQ(admitted(fast, 20), 10);
+    held.settle({0}, now);
+    EXPECT_EQ(admitted(fast, 20), 0);
+    pass(2s);
+    EXPECT_EQ(admitted(fast, 20), 10);
   }
 }
 

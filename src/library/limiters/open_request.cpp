@@ -27,12 +27,10 @@ void OpenRequest::poll(const std::stop_token& stop) {
   follow_change();
 }
 
-// Moves the request to the limits that are now in force. `set_rate` wakes only the requests that are in line
-// at that moment, so one that was about to join the line notices the change here.
+// Moves a waiting request to the limits that are now in force. `set_rate` wakes only the requests that are in
+// line at that moment, so one that was about to join the line notices the change here.
 void OpenRequest::follow_change() {
-  if (!permit_) return;
-  const bool is_at_store = permit_.pending() && !permit_.waiting();
-  if (is_at_store) return;
+  if (!permit_ || !permit_.waiting()) return;
   const auto changed = shared_.limits.changed();
   if (changed == asked_under_) return;
   asked_under_ = changed;
@@ -41,9 +39,6 @@ void OpenRequest::follow_change() {
 
 void OpenRequest::close_permit() {
   engine_.adopt_thread();
-  // A settlement also applies the time that has passed. Under a rate that has since been lowered, that would
-  // forget what the key has used.
-  follow_change();
   if (std::exchange(refunds_, false)) permit_.cancel();
   permit_ = {};
 }

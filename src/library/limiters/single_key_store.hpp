@@ -15,41 +15,44 @@ class SingleKeyStore final : public engine::Store {
   SingleKeyStore(const SingleKeyStore&) = delete;
   SingleKeyStore& operator=(const SingleKeyStore&) = delete;
 
+  /// Only for a limit that has never changed.
   void decide(const engine::Charge& charge, engine::Intent intent, core::Instant now,
               engine::Outcome& outcome) {
     const std::lock_guard lock{lock_};
-    now = advance_clock(charge, now);
-    judge(charge, record_.key_state, now, outcome);
-    record_.conclude(charge, intent == engine::Intent::charge, now, outcome);
+    decide_locked(charge, intent, now, outcome);
   }
 
   [[gnu::flatten]] engine::Completion decide(engine::StoreRequest& request, core::Instant now) override {
-    if (request.intent == engine::Intent::reset) {
-      const std::lock_guard lock{lock_};
-      record_.reset();
-    }
-    decide(request.charges.front(), request.intent, now, request.outcomes.front());
+    const engine::Charge& charge = request.charges.front();
+    const std::lock_guard lock{lock_};
+    if (request.intent == engine::Intent::reset) record_.reset();
+    decide_locked(charge, request.intent, now, request.outcomes.front());
+    rate_ = charge.limit->rule.rate;
     return engine::Completion::done;
   }
 
   [[gnu::flatten]] engine::Completion settle(engine::StoreRequest& request, core::Instant now) override {
     const engine::Charge& charge = request.charges.front();
     const std::lock_guard lock{lock_};
-    record_.settle(charge, request.outcomes.front(), request.final_costs.front(), advance_clock(charge, now));
+    latest_ = engine::latest_of(latest_, now);
+    record_.settle(charge, request.outcomes.front(), request.final_costs.front(), rate_, latest_);
     return engine::Completion::done;
   }
 
  private:
-  core::Instant advance_clock(const engine::Charge& charge, core::Instant now) {
-    latest_ = engine::latest_of(latest_, now);
-    core::advance(charge.limit->rule, record_.key_state, latest_);
-    return latest_;
+  void decide_locked(const engine::Charge& charge, engine::Intent intent, core::Instant now,
+                     engine::Outcome& outcome) {
+    now = latest_ = engine::latest_of(latest_, now);
+    core::advance(charge.limit->rule, record_.key_state, now);
+    judge(charge, record_.key_state, now, outcome);
+    record_.conclude(charge, intent == engine::Intent::charge, now, outcome);
   }
 
   alignas(64) engine::SpinLock lock_;
   core::Instant latest_{core::Micros::min()};
   engine::KeyRecord record_{{.log = &log_}};
   core::CostLog log_;
+  core::Rate rate_;  ///< Of the last decision.
 };
 
 }  // namespace penstock::detail

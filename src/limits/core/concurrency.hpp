@@ -22,9 +22,9 @@ struct ConcurrencySteps {
 
   static void add(const Rule& /*rule*/, KeyState& key, Cost cost) { key.state.used += cost; }
 
-  static void amend(const Rule& /*rule*/, KeyState& key, Instant /*now*/, const State& /*after*/,
-                    Cost change) {
-    key.state.used = std::max(key.state.used + change, Cost{});
+  static void amend(const Rule& rule, KeyState& key, Instant now, const Amendment& amendment) {
+    advance(rule, key, now);
+    key.state.used = std::clamp(key.state.used + amendment.change, Cost{}, max_level);
   }
 };
 

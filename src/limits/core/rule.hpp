@@ -51,6 +51,14 @@ struct BillingDays {
   std::vector<Earlier> earlier{};  ///< Oldest first.
 };
 
+/// What was added to the capacity of one fixed window.
+struct WindowGrant {
+  Cost amount;
+  Micros until{};  ///< The wall time at which that window ends.
+
+  auto operator<=>(const WindowGrant&) const = default;
+};
+
 /// The settings of one algorithm. Make one with `make_rule`.
 struct Rule {
   Algorithm algorithm = Algorithm::token_bucket;
@@ -61,6 +69,7 @@ struct Rule {
   /// window. The other algorithms keep a debt by their nature.
   bool carries_excess = false;
   std::shared_ptr<const BillingDays> billing{};  ///< Null starts each month on its first day.
+  WindowGrant lapsed_grant{};  ///< Of an earlier window. What it covered there is not an excess.
 };
 
 /// Fills in defaults and checks ranges. Throws std::invalid_argument, with the cause and the remedy.

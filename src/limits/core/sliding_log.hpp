@@ -30,8 +30,11 @@ struct SlidingLogSteps {
     key.state.used += key.log->add(key.state.stamp, cost);
   }
 
-  static void amend(const Rule& rule, KeyState& key, Instant now, const State& after, Cost change) {
-    if (after.stamp + rule.rate.period > now.steady) key.state.used += key.log->add(after.stamp, change);
+  /// An entry that no longer counts is dropped by the next `advance`.
+  static void amend(const Rule& /*rule*/, KeyState& key, Instant /*now*/, const Amendment& amendment) {
+    State& state = key.state;
+    state.used += key.log->add(amendment.after.stamp, std::min(amendment.change, max_level - state.used));
+    state.stamp = std::max(state.stamp, amendment.after.stamp);
   }
 };
 

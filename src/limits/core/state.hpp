@@ -2,6 +2,7 @@
 
 #include "limits/core/cost_log.hpp"
 #include "limits/core/quantity.hpp"
+#include "limits/core/rule.hpp"
 #include "limits/core/time.hpp"
 
 namespace penstock::core {
@@ -24,6 +25,14 @@ struct State {
 struct KeyState {
   State state;
   CostLog* log = nullptr;
+};
+
+/// A change to the cost of an earlier charge.
+struct Amendment {
+  Cost change;  ///< Negative for a refund. A positive one may put the key over its capacity.
+  State after;  ///< The key's state just after the charge.
+  /// The rate of the key's last decision, if the store knows it, and otherwise the charge's own.
+  Rate key_rate;
 };
 
 }  // namespace penstock::core

@@ -8,7 +8,7 @@
 
 // Every algorithm is a level that time lowers and costs raise; a cost is admitted when level + cost
 // is within the capacity. Levels are rounded up, which changes no decision, since costs and
-// capacities are whole. Call `advance` first, and the other steps with the same `now`.
+// capacities are whole. Except for `amend`, call `advance` first, and the other steps with the same `now`.
 namespace penstock::core {
 
 /// Calls `step` with the rule's algorithm, as an empty object whose type has that algorithm's steps.
@@ -16,10 +16,11 @@ template <class Step>
 [[gnu::always_inline]] inline auto with_steps(const Rule& rule, Step step) {
   // A decision comes here several times, and for the default a comparison costs less than a jump table.
   if (rule.algorithm == Algorithm::token_bucket) [[likely]]
-    return step(TokenBucketSteps{});
+    return step(BucketSteps{});
   switch (rule.algorithm) {
+    case Algorithm::token_bucket:
     case Algorithm::leaky_bucket:
-      return step(LeakyBucketSteps{});
+      return step(BucketSteps{});
     case Algorithm::sliding_log:
       return step(SlidingLogSteps{});
     case Algorithm::sliding_counter:
@@ -28,7 +29,6 @@ template <class Step>
       return step(FixedWindowSteps{});
     case Algorithm::balance:
       return step(BalanceSteps{});
-    case Algorithm::token_bucket:
     case Algorithm::concurrency:
       break;
   }
@@ -58,11 +58,10 @@ inline void add(const Rule& rule, KeyState& key, Cost cost) {
   with_steps(rule, [&](auto steps) { steps.add(rule, key, std::min(cost, max_level - key.state.used)); });
 }
 
-/// Changes the cost of an earlier charge, in the window where it was made. `after` is the key's state just
-/// after that charge. A negative change is a refund; a positive one may put the key over its capacity.
-inline void amend(const Rule& rule, KeyState& key, Instant now, const State& after, Cost change) {
-  change = std::min(change, max_level - key.state.used);
-  with_steps(rule, [&](auto steps) { steps.amend(rule, key, now, after, change); });
+/// Changes the cost of an earlier charge, in the window where it was made. `rule` is that charge's, and the
+/// limit may have changed since. So do not `advance` the key first: time is applied only by decisions.
+inline void amend(const Rule& rule, KeyState& key, Instant now, const Amendment& amendment) {
+  with_steps(rule, [&](auto steps) { steps.amend(rule, key, now, amendment); });
 }
 
 /// Whether `State::stamp` is a wall time, not a steady one.

@@ -19,6 +19,34 @@ inline bool has_left_window(const Rule& rule, State& state, Instant now) {
   return now.wall >= state.stamp;
 }
 
+/// Readies a key that is empty, or has not reached the charge's window, for a cost that is added there.
+template <class Steps>
+void catch_up(const Rule& rule, KeyState& key, Instant now, const Amendment& amendment) {
+  State& state = key.state;
+  if (amendment.change <= Cost{}) return;
+  if (state.used == Cost{} && state.carry == 0) {
+    state.stamp = amendment.after.stamp;
+  } else if (state.stamp < amendment.after.stamp && state.stamp <= now.wall) {
+    Steps::advance(rule, key, now);
+  }
+}
+
+/// Whether the amendment belongs in the key's window. After a change of period, that window may or may not
+/// have kept the charge. Then a further cost counts, and a refund does not.
+inline bool is_in_window(const Rule& rule, const State& state, Instant now, const Amendment& amendment) {
+  const Micros end = amendment.after.stamp;
+  const Micros period = amendment.key_rate.period;
+  if (end == state.stamp) return true;
+  if (amendment.change <= Cost{}) return std::min(end, state.stamp) > now.wall && period >= rule.rate.period;
+  return end > now.wall || (period > rule.rate.period && end > state.stamp - period);
+}
+
+/// Whether the charge was made in the window before the key's.
+inline bool is_in_last_window(const Rule& rule, const State& state, const Amendment& amendment) {
+  return amendment.key_rate.period == rule.rate.period &&
+         window_end(rule, amendment.after.stamp) == state.stamp;
+}
+
 /// `carry` follows what charges overdraw, so that lowering the capacity below what is used makes no debt.
 struct FixedWindowSteps {
   static void advance(const Rule& rule, KeyState& key, Instant now) {
@@ -26,6 +54,7 @@ struct FixedWindowSteps {
     const Micros old_end = state.stamp;
     if (has_left_window(rule, state, now)) {
       const bool carries = state.carry > 0 && window_end(rule, old_end) > now.wall;
+      if (rule.carries_excess && old_end == rule.lapsed_grant.until) state.used -= rule.lapsed_grant.amount;
       state.used = carries ? to_carry(rule, state) : Cost{};
       state.carry = state.used.count();
     }
@@ -52,11 +81,13 @@ struct FixedWindowSteps {
   }
 
   /// A refund for a charge of the last window comes off what that window carried into this one.
-  static void amend(const Rule& rule, KeyState& key, Instant now, const State& after, Cost change) {
+  static void amend(const Rule& rule, KeyState& key, Instant now, const Amendment& amendment) {
+    catch_up<FixedWindowSteps>(rule, key, now, amendment);
     State& state = key.state;
-    if (after.stamp > now.wall) return add(rule, key, change);
+    const Cost change = std::min(amendment.change, max_level - state.used);
+    if (is_in_window(rule, state, now, amendment)) return add(rule, key, change);
     const Cost refund = std::min(Cost{} - change, Cost{state.carry} - excess(rule, state));
-    if (refund <= Cost{} || window_end(rule, after.stamp) <= now.wall) return;
+    if (refund <= Cost{} || state.stamp <= now.wall || !is_in_last_window(rule, state, amendment)) return;
     state.carry -= refund.count();
     add(rule, key, Cost{} - refund);
   }
@@ -102,12 +133,13 @@ struct SlidingCounterSteps {
 
   static void add(const Rule& /*rule*/, KeyState& key, Cost cost) { key.state.used += cost; }
 
-  static void amend(const Rule& rule, KeyState& key, Instant now, const State& after, Cost change) {
+  static void amend(const Rule& rule, KeyState& key, Instant now, const Amendment& amendment) {
+    catch_up<SlidingCounterSteps>(rule, key, now, amendment);
     State& state = key.state;
-    if (after.stamp > now.wall) {
-      state.used = std::max(state.used + change, Cost{});
-    } else if (after.stamp + rule.rate.period > now.wall) {
-      state.carry = std::clamp(Cost{state.carry} + change, Cost{}, max_level).count();
+    if (is_in_window(rule, state, now, amendment)) {
+      state.used = std::clamp(state.used + amendment.change, Cost{}, max_level);
+    } else if (is_in_last_window(rule, state, amendment)) {
+      state.carry = std::clamp(Cost{state.carry} + amendment.change, Cost{}, max_level).count();
     }
   }
 };

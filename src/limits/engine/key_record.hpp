@@ -4,7 +4,7 @@
 
 namespace penstock::engine {
 
-/// All that a store in memory knows of one key. Advance `key_state` to `now` before calling its methods.
+/// All that a store in memory knows of one key. Advance `key_state` to `now` before `conclude`.
 struct KeyRecord {
   core::KeyState key_state;
   Cost held;  ///< The sum of the key's open holds.
@@ -20,9 +20,11 @@ struct KeyRecord {
     describe(charge.limit->rule, key_state, held, now, outcome);
   }
 
-  /// Replaces the cost of a charge that was admitted with `outcome`.
-  void settle(const Charge& charge, const Outcome& outcome, Cost final_cost, Instant now) {
-    core::amend(charge.limit->rule, key_state, now, outcome.settle_token.after, final_cost - charge.cost);
+  /// Replaces the cost of a charge that was admitted with `outcome`. See `core::amend`.
+  void settle(const Charge& charge, const Outcome& outcome, Cost final_cost, const core::Rate& key_rate,
+              Instant now) {
+    core::amend(charge.limit->rule, key_state, now,
+                {final_cost - charge.cost, outcome.settle_token.after, key_rate});
     if (charge.hold) held -= std::min(held, charge.cost);
   }
 

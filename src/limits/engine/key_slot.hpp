@@ -27,7 +27,7 @@ struct alignas(32) KeySlot {
 
   std::uint64_t hash = vacant;  ///< With `check`, 96 bits of the key's digest.
   std::uint32_t check = 0;
-  CoarseTime idle_from = 0;  ///< From then on the key is as good as new.
+  CoarseTime idle_from = 0;  ///< From then on the key is as good as new, unless it `has_holds`.
   std::uint64_t stamp : 54 = 0;
   std::uint64_t fullness : 7 = 0;  ///< The level when last written, rounded up; `full + 1` in debt.
   std::uint64_t drains : 1 = 0;    ///< The level falls evenly from `stamp` to `idle_from`.
@@ -59,6 +59,8 @@ struct alignas(32) KeySlot {
     is_large = 0;
     return true;
   }
+
+  bool has_holds() const { return pinned != 0 && is_large != 0 && large->held > Cost{}; }
 
   void keep_until(Micros steady) { idle_from = std::max(idle_from, coarse_time(steady) + 1); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "base/pool/free_list.hpp"
 #include "limits/engine/key_record.hpp"
@@ -12,6 +13,7 @@ struct LargeRecord {
   core::State state;
   Cost held;
   core::CostLog log;
+  std::optional<core::Rate> rate;  ///< Of its last decision. Unknown for a key from another process.
 };
 
 /// Keeps a few large records for reuse, so that a hold allocates nothing.

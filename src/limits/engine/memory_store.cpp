@@ -35,12 +35,6 @@ void conclude(Shard& shard, Shard::Entry& entry, const Charge& charge, Intent in
   if (!is_unchanged || entry.record.key_state.log != nullptr) shard.close(entry, charge, outcome, now);
 }
 
-void write_back(Shard& shard, const Shard::Entry& entry, const Charge& charge, Instant now) {
-  Outcome current;
-  describe(charge.limit->rule, entry.record.key_state, entry.record.held, now, current);
-  shard.close(entry, charge, current, now);
-}
-
 template <class Step, class... Arguments>
 [[gnu::flatten, gnu::noinline]] void run_inlined(const Step& step, Arguments... arguments) {
   step(arguments...);
@@ -213,10 +207,7 @@ bool MemoryStore::try_decide(std::span<const Charge> charges, std::span<Outcome>
     const Charge& charge = request.charges[i];
     const Outcome& outcome = request.outcomes[i];
     if (!outcome.allowed || (!charge.hold && request.final_costs[i] == charge.cost)) continue;
-    Shard& shard = shard_of(charged_key(outcome));
-    Shard::Entry entry = shard.open(charged_key(outcome), charge.limit->rule, now);
-    entry.record.settle(charge, outcome, request.final_costs[i], now);
-    write_back(shard, entry, charge, now);
+    shard_of(charged_key(outcome)).settle(charged_key(outcome), charge, outcome, request.final_costs[i], now);
   }
   return Completion::done;
 }
@@ -260,13 +251,13 @@ SavedKey MemoryStore::save(const Charge& charge, Instant now) {
   Shard& shard = shard_of(digest);
   const std::lock_guard lock{shard};
   now = shard.advance_clock(now);
-  const Shard::Entry entry = shard.open(digest, charge.limit->rule, now);
-  SavedKey saved{entry.record.key_state.state};
-  if (const core::CostLog* log = entry.record.key_state.log) {
-    saved.log.assign(log->entries().begin(), log->entries().end());
-    write_back(shard, entry, charge, now);
-  }
-  shift(saved, charge.limit->rule, now.wall - now.steady);
+  const core::Rule& rule = charge.limit->rule;
+  core::KeyState key = shard.read(digest, shard.find(digest), rule).record.key_state;
+  // This applies no time. It only fits the carry to the rule's period, which may not be the key's.
+  if (core::is_bucket(rule.algorithm)) core::advance(rule, key, {key.state.stamp});
+  SavedKey saved{key.state};
+  if (key.log != nullptr) saved.log.assign(key.log->entries().begin(), key.log->entries().end());
+  shift(saved, rule, now.wall - now.steady);
   return saved;
 }
 
@@ -298,7 +289,9 @@ void MemoryStore::restore(const Charge& charge, const SavedKey& saved, Instant n
     }
   }
   core::advance(rule, key_state, now);
-  write_back(shard, entry, charge, now);
+  Outcome current;
+  describe(rule, key_state, entry.record.held, now, current);
+  shard.close(entry, charge, current, now);
   if (KeySlot* slot = is_kept ? shard.find(digest) : nullptr)
     slot->keep_until(saved.kept_until - now.wall + now.steady);
 }

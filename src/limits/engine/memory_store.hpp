@@ -65,7 +65,7 @@ class MemoryStore final : public Store {
   /// The memory that the keys take. It visits every key.
   std::size_t bytes() const;
 
-  /// The state of the charge's key, open holds counting as spent.
+  /// The state of the charge's key as it was last written, open holds counting as spent.
   SavedKey save(const Charge& charge, Instant now);
   /// Makes `saved` the state of the charge's key.
   void restore(const Charge& charge, const SavedKey& saved, Instant now);

@@ -173,9 +173,8 @@ void PermitState::on_complete() {
   }
 }
 
-// A permit that has been charged already will settle under the new limits.
 void PermitState::replace_limits(std::span<const Limit> limits, std::shared_ptr<const void> pin) {
-  if (!is_waiting() && stage_ != Stage::admitted) return;
+  if (!is_waiting()) return;
   for (std::size_t i = 0; i < charges_.size(); ++i) {
     if (queue_ == charges_[i].limit) queue_ = &limits[i];
     charges_[i].limit = &limits[i];

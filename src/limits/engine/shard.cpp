@@ -39,7 +39,7 @@ void Shard::remove_if(Drop drop) {
   first_idle_ = std::numeric_limits<CoarseTime>::max();
   table_.remove_if([&](const KeySlot& slot) {
     if (!drop(slot)) {
-      first_idle_ = std::min(first_idle_, slot.idle_from);
+      if (slot.idle_from < first_idle_ && !slot.has_holds()) first_idle_ = slot.idle_from;
       return false;
     }
     if (slot.is_large != 0) large_records_.give_back(slot.large);
@@ -60,19 +60,44 @@ void Shard::close(const Entry& entry, const Charge& charge, const Outcome& outco
   if (entry.slot == nullptr && outcome.used == Cost{} && !is_open) return;
 
   KeySlot& slot = entry.slot != nullptr ? *entry.slot : insert(entry.digest, now);
-  write(slot, entry.record);
-  slot.idle_from = coarse_time(is_open ? core::never : core::after(now.steady, outcome.reset_after)) + 1;
+  write(slot, entry.record, &rule.rate);
+  slot.idle_from = coarse_time(has_slots ? core::never : core::after(now.steady, outcome.reset_after)) + 1;
   slot.fullness = has_slots ? KeySlot::in_flight : fullness_of(outcome.used, rule.capacity);
   slot.drains = core::is_bucket(rule.algorithm) && outcome.used <= rule.capacity &&
                 slot.idle_from != std::numeric_limits<CoarseTime>::max();
   slot.pinned = charge.tenant || is_open;
-  first_idle_ = std::min(first_idle_, slot.idle_from);
+  if (!is_open) first_idle_ = std::min(first_idle_, slot.idle_from);
+}
+
+void Shard::settle(const Digest& digest, const Charge& charge, const Outcome& outcome, Cost final_cost,
+                   Instant now) {
+  const core::Rule& rule = charge.limit->rule;
+  Entry entry = read(digest, find(digest), rule);
+  KeySlot* const slot = entry.slot;
+  const CoarseTime idle_from = slot != nullptr ? slot->idle_from : 0;
+  const core::Rate rate =
+      slot != nullptr && slot->has_holds() ? slot->large->rate.value_or(rule.rate) : rule.rate;
+  entry.record.settle(charge, outcome, final_cost, rate, now);
+
+  // Only a copy is advanced, to find when the key will be idle.
+  const core::State& state = entry.record.key_state.state;
+  const core::Rule last_bucket{rule.algorithm, rate};
+  const core::Rule& timing = core::is_bucket(rule.algorithm) ? last_bucket : rule;
+  core::KeyState present = entry.record.key_state;
+  if (present.log == nullptr) core::advance(timing, present, now);
+  close(entry, charge,
+        {.used = std::max(state.used, core::level(timing, present, now)),
+         .reset_after = core::time_to_fall(timing, present, now, Cost{})},
+        now);
+  if (slot == nullptr) return;
+  if (slot->is_large != 0) slot->large->rate = rate;
+  if (state.used > Cost{} || state.carry > 0) slot->idle_from = std::max(slot->idle_from, idle_from);
 }
 
 void Shard::add(const KeyCopy& key, KeyLog log) {
   for (const core::LogEntry& entry : log) new_log_.add(entry.at, entry.cost);
   KeySlot& slot = table_.insert(key.digest);
-  write(slot, {{key.state, log.empty() ? nullptr : &new_log_}, key.held});
+  write(slot, {{key.state, log.empty() ? nullptr : &new_log_}, key.held}, nullptr);
   slot.idle_from = key.idle_from;
   slot.fullness = key.fullness;
   slot.drains = key.drains;
@@ -80,12 +105,12 @@ void Shard::add(const KeyCopy& key, KeyLog log) {
   first_idle_ = std::min(first_idle_, slot.idle_from);
 }
 
-void Shard::write(KeySlot& slot, const KeyRecord& record) {
-  if (slot.is_large != 0 || !pack_in_slot(slot, record)) write_large(slot, record);
+void Shard::write(KeySlot& slot, const KeyRecord& record, const core::Rate* rate) {
+  if (slot.is_large != 0 || !pack_in_slot(slot, record)) write_large(slot, record, rate);
 }
 
 // The rarer paths stay out of line, so that a decision, which is inlined whole, stays small.
-[[gnu::noinline]] void Shard::write_large(KeySlot& slot, const KeyRecord& record) {
+[[gnu::noinline]] void Shard::write_large(KeySlot& slot, const KeyRecord& record, const core::Rate* rate) {
   LargeRecord* large = slot.is_large != 0 ? slot.large : nullptr;
   if (large != nullptr && pack_in_slot(slot, record)) return large_records_.give_back(large);
   if (large == nullptr) {
@@ -94,6 +119,7 @@ void Shard::write(KeySlot& slot, const KeyRecord& record) {
   }
   large->state = record.key_state.state;
   large->held = record.held;
+  large->rate = rate != nullptr ? std::optional{*rate} : std::nullopt;
   if (record.key_state.log == &new_log_) std::swap(large->log, new_log_);
 }
 
@@ -107,7 +133,8 @@ void Shard::write(KeySlot& slot, const KeyRecord& record) {
 
 void Shard::sweep(Instant now) {
   const CoarseTime time = coarse_time(now.steady);
-  if (time >= first_idle_) remove_if([time](const KeySlot& slot) { return slot.idle_from <= time; });
+  if (time < first_idle_) return;
+  remove_if([time](const KeySlot& slot) { return slot.idle_from <= time && !slot.has_holds(); });
 }
 
 // A slot does not say which limit it belongs to, so the keys of other limits are extended too, until their

@@ -41,6 +41,12 @@ class alignas(64) Shard {
   }
   /// The same, for a caller that has found the slot already.
   Entry open(const Digest& digest, KeySlot* slot, const core::Rule& rule, Instant now) {
+    Entry entry = read(digest, slot, rule);
+    core::advance(rule, entry.record.key_state, now);
+    return entry;
+  }
+  /// The key as it was last written.
+  Entry read(const Digest& digest, KeySlot* slot, const core::Rule& rule) {
     Entry entry{digest, slot};
     if (entry.slot != nullptr) entry.record = entry.slot->read();
     core::KeyState& key_state = entry.record.key_state;
@@ -49,12 +55,16 @@ class alignas(64) Shard {
     } else if (key_state.log == nullptr) {
       key_state.log = &new_log_;
     }
-    core::advance(rule, key_state, now);
     return entry;
   }
 
   /// Writes the entry back, unless it is new and unused. `outcome` describes it as it now is.
   void close(const Entry& entry, const Charge& charge, const Outcome& outcome, Instant now);
+
+  /// Settles a charge of the key with this digest. Its rule may be outdated, so the key expires no sooner
+  /// than its last decision or `extend_expiry` said.
+  void settle(const Digest& digest, const Charge& charge, const Outcome& outcome, Cost final_cost,
+              Instant now);
 
   /// Whether a new key can be added, after evicting others if need be.
   bool has_room(Instant now) { return table_.size() < max_keys_ || evict(now); }
@@ -73,8 +83,8 @@ class alignas(64) Shard {
 
  private:
   KeySlot& insert(const Digest& digest, Instant now);
-  void write(KeySlot& slot, const KeyRecord& record);
-  void write_large(KeySlot& slot, const KeyRecord& record);
+  void write(KeySlot& slot, const KeyRecord& record, const core::Rate* rate);
+  void write_large(KeySlot& slot, const KeyRecord& record, const core::Rate* rate);
   bool evict(Instant now);
   template <class Drop>
   void remove_if(Drop drop);

@@ -31,32 +31,36 @@ bool is_tenants_own_month(const Limit& limit) {
 const Limit& Credits::Reader::limit_for(const Limit& limit, std::string_view key,
                                         const BillingPointer& billing) {
   const Limit& plain = billing && is_tenants_own_month(limit)
-                           ? variant({&limit, billing.get(), core::Cost{}, core::never, nullptr}, billing)
+                           ? variant({&limit, billing.get(), core::Cost{}, core::never, nullptr, {}}, billing)
                            : limit;
   if (!credits_.has_any_.load(std::memory_order_acquire)) return plain;
   const Credit* credit = index_.find(credit_hash(limit.id, key), is_credit_of(limit.id, key));
   if (credit == nullptr) return plain;
 
-  const Limit* result = &plain;
+  const Limit* next = nullptr;
   core::Cost sum;
+  core::Micros until = core::never;
   for (const Credit::Part& part : credit->parts) {
+    if (part.until != core::never)
+      next = &variant({&plain, nullptr, sum, until, next, {part.amount, part.until}});
     sum = std::clamp(sum + part.amount, core::Cost{-core::max_amount}, core::Cost{core::max_amount});
-    result = &variant({&plain, nullptr, sum, part.until, part.until != core::never ? result : nullptr});
+    until = part.until;
   }
-  return *result;
+  return variant({&plain, nullptr, sum, until, next, credit->lapsed});
 }
 
 const Limit& Credits::Reader::variant(const Variant& wanted, const BillingPointer& billing) {
   const Limit*& known = known_[wanted];
   if (known != nullptr) return *known;
 
-  const auto& [plain, days, granted, until, next] = wanted;
+  const auto& [plain, days, granted, until, next, lapsed] = wanted;
   const std::lock_guard lock{credits_.variants_mutex_};
   const auto [place, is_new] = credits_.variants_.try_emplace(wanted, *plain);
   Limit& made = place->second;
   if (is_new) {
     if (days != nullptr) made.rule.billing = billing;
     made.rule.capacity = std::clamp(made.rule.capacity + granted, core::Cost{}, core::Cost{core::max_amount});
+    made.rule.lapsed_grant = lapsed;
     made.lapses_at = until;
     made.after_lapse = next;
   }
@@ -66,9 +70,10 @@ const Limit& Credits::Reader::variant(const Variant& wanted, const BillingPointe
 
 void Credits::put(Credit credit) {
   const auto made = std::make_shared<const Credit>(std::move(credit));
+  const bool is_empty = made->parts.empty() && made->lapsed.amount == core::Cost{};
   index_.set(credit_hash(made->allowance, made->key), is_credit_of(made->allowance, made->key),
-             made->parts.empty() ? nullptr : made);
-  if (!made->parts.empty()) has_any_.store(true, std::memory_order_release);
+             is_empty ? nullptr : made);
+  if (!is_empty) has_any_.store(true, std::memory_order_release);
 }
 
 std::shared_ptr<const core::BillingDays> make_billing_days(core::BillingDays days) {

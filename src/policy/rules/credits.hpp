@@ -24,8 +24,9 @@ struct Credit {
   };
 
   engine::AllowanceId allowance{};
-  std::string key;            ///< As a charge has it.
-  std::vector<Part> parts{};  ///< The one that lasts longest comes first.
+  std::string key;             ///< As a charge has it.
+  std::vector<Part> parts{};   ///< The one that lasts longest comes first.
+  core::WindowGrant lapsed{};  ///< The last to have lapsed, if any has.
 };
 
 constexpr bool takes_grants(core::Algorithm algorithm) {
@@ -34,8 +35,10 @@ constexpr bool takes_grants(core::Algorithm algorithm) {
 
 /// Every key's credit under one policy. One thread changes it, and the others each use a `Reader`.
 class Credits {
-  /// A limit, with billing days or a grant that lasts until some time, and the limit that then follows it.
-  using Variant = std::tuple<const Limit*, const core::BillingDays*, core::Cost, core::Micros, const Limit*>;
+  /// A limit, with billing days or a grant that lasts until some time, the limit that then follows it, and
+  /// the grant that lapsed before.
+  using Variant = std::tuple<const Limit*, const core::BillingDays*, core::Cost, core::Micros, const Limit*,
+                             core::WindowGrant>;
   using BillingPointer = std::shared_ptr<const core::BillingDays>;
 
  public:
@@ -55,7 +58,7 @@ class Credits {
     std::map<Variant, const Limit*> known_;
   };
 
-  /// Replaces the key's credit. One with no parts removes it.
+  /// Replaces the key's credit. An empty one removes it.
   void put(Credit credit);
 
  private:

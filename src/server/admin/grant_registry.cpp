@@ -94,10 +94,15 @@ policy::Credit GrantRegistry::credit_of(const Holder& holder) const {
   if (held == by_holder_.end()) return credit;
   const core::Micros wall = engine::system_now().wall;
   std::map<core::Micros, core::Cost, std::greater<>> sums;
-  for (const Grant* grant : held->second) {
-    if (grant->until > wall) sums[grant->until] = sum_within_range(sums[grant->until], grant->amount);
+  for (const Grant* grant : held->second)
+    sums[grant->until] = sum_within_range(sums[grant->until], grant->amount);
+  for (const auto& [until, amount] : sums) {
+    if (until <= wall) {
+      credit.lapsed = {amount, until};
+      break;
+    }
+    credit.parts.push_back({until, amount});
   }
-  for (const auto& [until, amount] : sums) credit.parts.push_back({until, amount});
   return credit;
 }
 

@@ -117,10 +117,10 @@ void visit_limit(Fields& fields, AnyLimit& limit) {
   // The sender has followed `after_lapse` already. The calendar travels as a table.
   auto& [name, id, rule, unit, shadow, overdraws, count_cached, on_failure, lease, hold, after_lapse,
          lapses_at] = limit;
-  auto& [algorithm, rate, capacity, calendar, carries_excess, billing] = rule;
+  auto& [algorithm, rate, capacity, calendar, carries_excess, billing, lapsed_grant] = rule;
   auto& [amount, period, span] = rate;
   fields.text(name);
-  fields.values(id, unit, shadow, overdraws, count_cached, on_failure, lease, hold, lapses_at);
+  fields.values(id, unit, shadow, overdraws, count_cached, on_failure, lease, hold, lapses_at, lapsed_grant);
   fields.values(algorithm, amount, period, span, capacity, carries_excess);
   fields.billing(billing);
 }

@@ -22,7 +22,8 @@ bool has_log(const core::Rule& rule) {
 
 bool same_rule(const core::Rule& a, const core::Rule& b) {
   return a.algorithm == b.algorithm && a.rate == b.rate && a.capacity == b.capacity &&
-         a.calendar == b.calendar && a.billing == b.billing && a.carries_excess == b.carries_excess;
+         a.calendar == b.calendar && a.billing == b.billing && a.carries_excess == b.carries_excess &&
+         a.lapsed_grant == b.lapsed_grant;
 }
 
 /// Keeps a cost within what a Lua double holds exactly. A larger one cannot fit and cannot raise a level
@@ -153,6 +154,7 @@ std::string Batch::command(const RunWindow& window, Micros hold_ttl) const {
     const WindowEdges edges =
         flags.edges == WindowEdges{} ? calendar_edges(rule, window.earliest) : flags.edges;
     for (const Micros edge : edges) out.number(edge);
+    if (rule.carries_excess) out.number(rule.lapsed_grant.amount).number(rule.lapsed_grant.until);
   }
   request += operations_;
 

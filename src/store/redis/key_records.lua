@@ -2,7 +2,9 @@
 --
 -- A key's "open set" has its holds, slots and leases: a sorted set of packed (id, kind, amount), scored by the
 -- time at which each expires unless renewed. Holds are of kind HELD; slots and leases are PINNED. While there
--- is any, the stored state ends with `pinned`, their sum, and `due`, which is no later than the first expiry.
+-- is any, the stored state goes on with `pinned`, their sum, and `due`, which is no later than the first expiry.
+-- Then, unless release 0.1.0 wrote it, come `idle_from`, when the key will be as good as new, and the `rate` and
+-- `period` of its last decision.
 -- An expired hold stays in the set, with its time negated, so that it can still be settled once.
 -- A hold's overdraft is an entry of its own, which ends with the stamp of its charge, and is refunded when it
 -- expires. It is packed as a hold, since release 0.1.0 fails on a kind that it does not know.
@@ -66,7 +68,7 @@ local function record_functions()
         table.insert(record.overdrafts, expired[i])
       else
         call('ZREM', open, expired[i])
-        rule.steps.unpin(record, amount, amount, tonumber(expired[i + 1]))
+        record.steps.unpin(record, amount, amount, tonumber(expired[i + 1]))
       end
       count(record, kind, -amount)
     end
@@ -76,7 +78,7 @@ local function record_functions()
     record.due = tonumber(call('ZRANGEBYSCORE', open, '0', '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2] or NEVER)
     if record.due == NEVER then
       -- Anything still counted was in a set that the server evicted.
-      if record.pinned > 0 then rule.steps.unpin(record, record.pinned, record.pinned, now) end
+      if record.pinned > 0 then record.steps.unpin(record, record.pinned, record.pinned, now) end
       record.held, record.pinned = 0, 0
     end
     record.has_expired = true
@@ -91,41 +93,57 @@ local function record_functions()
     return level
   end
 
-  -- The record advanced to now, and its level. `log` and `open` are the numbers of keys, or zero.
-  local function load(rule, key, log, open, resets)
-    local state, steps = states[key] or NEW_STATE, rule.steps
+  -- The record. `log` and `open` are the numbers of keys, or zero. If the operation `decides`, it is advanced to now
+  -- and its level follows. Any other may have an outdated rule, which must not say what time has done to the key.
+  local function load(rule, key, log, open, decides, resets)
+    local state = states[key] or NEW_STATE
     local used, carry, stamp, held, expires, rest = read(STATE, state)
     local pinned, due = 0, NEVER
+    local idle_from, rate, period = expires == 0 and states[key] and NEVER or max(expires, -expires) - GRACE, nil, nil
     if expires < 0 then lasting[key] = true end
     -- A longer state is never written in place, since it may shrink.
     if #state >= rest then expires, pinned, due = 0, read('<dd', state, rest) end
+    if not decides and #state > rest + 16 then idle_from, rate, period = read('<ddd', state, rest + 16) end
+    if not rate or held == 0 then rate, period = rule.rate, rule.period end
+    local steps = rule.steps
+    if rule.algorithm <= 1 and (rate ~= rule.rate or period ~= rule.period) then
+      steps = bucket(rate, period, rule.capacity, rule.algorithm == 1)
+    end
     local record = {
       used = used, carry = carry, stamp = stamp, held = held, expires = expires, pinned = pinned, due = due,
       key = key, log_key = log, open_key = open, log = names[log], open = names[open],
+      steps = steps, rate = rate, period = period, idle_from = not decides and idle_from,
     }
     if open > 0 and (due <= now or (due < NEVER and due > now + rule.open_ttl)) then expire_entries(rule, record) end
     if resets then
       record.used, record.carry = log > 0 and record.pinned or 0, 0
       if log > 0 then call('DEL', record.log) end
     end
-    local level = advance(steps, record)
+    local level = decides and advance(steps, record)
     if not record.overdrafts then return record, level end
     for _, entry in ipairs(record.overdrafts) do
       local amount, charged_at = read('<dd', entry, 18)
       steps.amend(record, -amount, amount, 0, charged_at)
     end
     record.oldest = nil
-    return record, advance(steps, record)
+    return record, decides and advance(steps, record)
   end
 
   local function save(rule, record)
     local key, is_open = record.key, record.held + record.pinned > 0
-    local life, spare = rule.steps.recovery(record.used, record.carry, record.stamp)
+    local life, spare = record.steps.recovery(record.used, record.carry, record.stamp)
+    if record.idle_from and record.used + (record.log and 0 or record.carry) > 0 then
+      life = max(life, record.idle_from - now, 1)
+    end
+    life = max(life, 0)
+    local idle_from = now + life
     if is_open or record.extends_open then
       life, record.expires = life + (record.held > 0 and max(rule.open_ttl, HOLD_KEPT_FOR) or rule.open_ttl), 0
     end
     keep(key, record.used, record.carry, record.stamp, record.held, record.expires, life, spare)
-    if is_open then states[key] = states[key] .. pack('<dd', record.pinned, record.due) end
+    if is_open then
+      states[key] = states[key] .. pack('<ddddd', record.pinned, record.due, idle_from, record.rate, record.period)
+    end
     if record.log then expiries[record.log_key] = expiries[key] end
     if not record.extends_open then return end
     local expires = expiries[key]
@@ -139,6 +157,7 @@ local function record_functions()
   -- The result for a record, as it is before `taken` is charged. A log's summary covers enough of its
   -- oldest entries to tell when `reach` units will be free.
   local function report(rule, record, taken, reach)
+    if record.log and record.idle_from then record.oldest = call('ZRANGE', record.log, '0', '0')[1] end
     local summary = record.log and rule.steps.summary(record, record.used - rule.capacity + reach)
     return pack('<dddddd', taken, record.used, record.carry, record.stamp, record.held, 0), summary or ''
   end

@@ -20,7 +20,7 @@ end
 if now < earliest or now > deadline then return pack('<d', now) end
 
 -- `algorithm` is a core::Algorithm. The edges of two calendar windows come from the caller, which knows the
--- time to within them.
+-- time to within them. Only a fixed window `carries`, and then its rule goes on with a lapsed grant.
 local function steps_of(algorithm, rate, period, capacity, carries, start, edge, next_edge)
   if algorithm <= 1 then return bucket(rate, period, capacity, algorithm == 1) end
   if algorithm == 2 then return sliding_log(period) end
@@ -33,7 +33,9 @@ local function steps_of(algorithm, rate, period, capacity, carries, start, edge,
     start, edge = edge, next_edge
   end
   if algorithm == 3 then return sliding_counter(period, start, edge) end
-  return fixed_window(start, edge, period, capacity, carries == 1)
+  local lapsed_grant, lapsed_at = 0, 0
+  if carries == 1 then lapsed_grant, lapsed_at, at = read('<dd', request, at) end
+  return fixed_window(start, edge, period, capacity, carries == 1, lapsed_at == start and lapsed_grant or 0)
 end
 
 local rules = {}
@@ -43,7 +45,8 @@ for i = 1, rule_count do
     read('<BBBBBBddddddd', request, at)
   rules[i] = {
     steps = steps_of(algorithm, rate, period, capacity, carries, start, edge, next_edge),
-    period = period, capacity = capacity, form = form, is_shadow = shadow == 1, overdraws = overdraws == 1,
+    algorithm = algorithm, rate = rate, period = period, capacity = capacity,
+    form = form, is_shadow = shadow == 1, overdraws = overdraws == 1,
     needs_no_record = form == PLAIN and carries == 0, lasts = lasts == 1,
     -- A lease stays in the open set for twice its time, so that it can be returned after it ends.
     lease_ttl = 2 * lease, open_ttl = max(hold_ttl, 2 * lease),
@@ -61,12 +64,13 @@ local records
 
 -- Reads the rest of an operation on a record. Returns the record, its level, and the operation's id and
 -- overdraft.
-local function next_record(operation, rule, key)
+local function next_record(operation, rule, key, amount)
   local log, open, id, overdraft = 0, 0, nil, 0
   if rule.form ~= PLAIN or operation > RESET then log, open, id, at = read('<HHc16', request, at) end
   if rule.form == HOLDS then overdraft, at = read('<d', request, at) end
   records = records or record_functions()
-  local record, level = records.load(rule, key, log, open, operation == RESET)
+  local decides = operation <= RESET or operation == TAKE_LEASE or (operation == PUT_BACK and amount > 0)
+  local record, level = records.load(rule, key, log, open, decides, operation == RESET)
   return record, level, id, overdraft
 end
 
@@ -121,7 +125,7 @@ local function key_operations()
   local function run_key_operation(operation, rule, record, level, id, amount, overdraft)
     local change, after_used, after_carry, after_stamp
     change, after_used, after_carry, after_stamp, at = read('<dddd', request, at)
-    local steps = rule.steps
+    local steps = record.steps
     local kind = steps.has_slots and PINNED or HELD
     local final_cost = amount + change
     amount = amount - overdraft
@@ -138,7 +142,7 @@ local function key_operations()
         end
         if operation == SETTLE_RELEASABLE then records.enter(record, id, HELD, final_cost) end
       end
-      steps.amend(record, min(change, MAX_LEVEL - record.used), after_used, after_carry, after_stamp)
+      steps.amend(record, change, after_used, after_carry, after_stamp)
     elseif operation == PUT_BACK then
       put_back(rule, record, amount, change, after_used, after_carry, after_stamp)
       results[result_count + 1], results[result_count + 2] = records.report(rule, record, 0, 1)
@@ -192,7 +196,7 @@ local function run_next(passes)
     used, carry, stamp, _, expires = read(STATE, state)
     used, carry, stamp, level = steps.advance(used, carry, stamp, now, 0)
   else
-    record, level, id, overdraft = next_record(operation, rule, key)
+    record, level, id, overdraft = next_record(operation, rule, key, cost)
     if operation > RESET then
       key_operation = key_operation or key_operations()
       key_operation(operation, rule, record, level, id, cost, overdraft)

@@ -57,9 +57,9 @@ local function sliding_log(period)
     end,
     recovery = function(used) return used > 0 and period or 0, period / 4 end,
     amend = function(record, change, _, _, after_stamp)
-      if after_stamp + period <= now then return end
       local at = min(after_stamp, now)
-      if change > 0 then return change_entry(record, at, change) end
+      record.stamp = max(record.stamp, at)
+      if change > 0 then return change_entry(record, at, min(change, MAX_LEVEL - record.used)) end
       -- A refund takes from the entry of its time, and then from those before it.
       while change < 0 do
         local entry = call('ZREVRANGEBYSCORE', record.log, at, '-inf', 'LIMIT', '0', '1')[1]

@@ -1,5 +1,6 @@
 #include "store/sqlite/changes.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory_resource>
 
@@ -52,9 +53,14 @@ void Changes::add_key(Event event, const RecordedKey& recorded) {
   Key& key = place->second;
   if (is_new) key = {.allowance = image.allowance, .key = std::string{recorded.key}};
 
-  if (event == Event::reset || !image.is_log_entry()) key.images.clear();
+  if (event == Event::reset || !image.is_log_entry()) {
+    for (const KeyImage& replaced : key.images)
+      key.kept_until = std::max(key.kept_until, replaced.kept_until());
+    key.images.clear();
+  }
   if (event == Event::reset) {
     key.reset = true;
+    key.kept_until = {};
   } else {
     key.images.push_back(image);
   }

@@ -18,6 +18,7 @@ class Changes {
     std::string key;
     bool reset = false;            ///< Delete what is stored for the key before writing `images`.
     std::vector<KeyImage> images;  ///< The latest, or a log's entries.
+    Micros kept_until{};           ///< The latest of the images that the last one replaced.
   };
 
   /// Takes in records as `write_record` left them.

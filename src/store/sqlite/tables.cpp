@@ -69,19 +69,20 @@ void Tables::write(const Changes& changes, std::int64_t journal_part) {
   Statement{database_, "UPDATE progress SET journal_part = ?"}.with(journal_part).step();
 }
 
+// A settlement has the rule of its hold, which may be outdated. So an expiry is never brought forward.
 void Tables::write_keys(const Changes& changes) {
   Statement forget{database_, "DELETE FROM allowances WHERE allowance = ? AND key = ?"};
   Statement put{database_, R"(
     INSERT INTO allowances VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) ON CONFLICT DO UPDATE
-    SET used = iif(?3, used, 0) + ?4, carry = ?5, stamp = ?6, expires = ?7, amount = ?9, period = ?10,
-        span = ?11, capacity = ?12, tenant = ?13)"};
+    SET used = iif(?3, used, 0) + ?4, carry = ?5, stamp = ?6, expires = max(expires, ?7),
+        amount = ?9, period = ?10, span = ?11, capacity = ?12, tenant = ?13)"};
   for (const auto& [name, key] : changes.keys) {
     const auto allowance = static_cast<std::int64_t>(key.allowance);
     if (key.reset) forget.with(allowance, Blob{key.key}).step();
     for (const KeyImage& image : key.images) {
       const core::State& state = image.state;
       put.with(allowance, Blob{key.key}, image.is_log_entry() ? state.stamp.count() : 0, state.used.count(),
-               state.carry, state.stamp.count(), image.kept_until().count(),
+               state.carry, state.stamp.count(), std::max(key.kept_until, image.kept_until()).count(),
                static_cast<int>(image.algorithm), image.amount.count(), image.period.count(), image.span,
                image.capacity.count(), image.tenant)
           .step();

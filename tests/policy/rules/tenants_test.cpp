@@ -100,6 +100,25 @@ TEST_F(Tenancy, ChangingPlanKeepsWhatWasUsed) {
   EXPECT_EQ(harness.admitted(9, authenticated("zeta", "pro")), 4);
 }
 
+TEST(Grants, TheNextWindowKnowsWhatWasGrantedInTheLast) {
+  PolicyHarness harness{R"(
+limits: {daily: {algorithm: fixed_window, rate: 100/day, key: global}}
+routes: [{path: /, limits: [daily]}]
+)"};
+  const Policy& policy = *harness.evaluator.policy();
+  const engine::AllowanceId daily = policy.find_limit("daily")->id;
+  const core::WindowGrant grant{core::Cost{20}, std::chrono::days{3}};
+
+  policy.credits.put({daily, "global", {{grant.until, grant.amount}}});
+  const engine::Limit& granted = *harness.evaluate({}).charges.front().limit;
+  EXPECT_EQ(granted.rule.capacity, core::Cost{120});
+  EXPECT_EQ(granted.after_lapse->rule.capacity, core::Cost{100});
+  EXPECT_EQ(granted.after_lapse->rule.lapsed_grant, grant);
+
+  policy.credits.put({.allowance = daily, .key = "global", .lapsed = grant});
+  EXPECT_EQ(harness.evaluate({}).charges.front().limit, granted.after_lapse);
+}
+
 TEST_F(Tenancy, WithoutAuthAPlanGivesSizesButAddsNoLimits) {
   const Match& match = harness.evaluate(authenticated("zeta", "pro", "/open"));
   EXPECT_THAT(charges_of(match), ElementsAre("credits tenant:zeta", "team ip:10.0.0.1"));

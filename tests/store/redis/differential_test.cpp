@@ -69,6 +69,7 @@ class Comparison {
     std::vector<engine::Outcome> figures;
   };
   struct Request {
+    std::vector<engine::Limit> limits;  ///< As they were when it was decided.
     std::vector<engine::Charge> charges;
     std::vector<Cost> finals;
     Side memory;
@@ -108,6 +109,8 @@ class Comparison {
     limit.shadow = between(0, 7) == 0;
     limit.overdraws = algorithm != Algorithm::concurrency && between(0, 5) == 0;
     rule.carries_excess = algorithm == Algorithm::fixed_window && between(0, 2) != 0;
+    if (rule.carries_excess && between(0, 1) == 0)
+      rule.lapsed_grant = {Cost{any_size(rule.capacity.count())}, core::window_end(rule, now_.wall)};
     return limit;
   }
 
@@ -128,8 +131,9 @@ class Comparison {
 
   std::unique_ptr<Request> decide_one() {
     auto request = std::make_unique<Request>();
-    for (const engine::Limit& limit : limits_) {
-      if (between(0, 2) != 0 && (&limit != &limits_.back() || !request->charges.empty())) continue;
+    request->limits = limits_;
+    for (const engine::Limit& limit : request->limits) {
+      if (between(0, 2) != 0 && (&limit != &request->limits.back() || !request->charges.empty())) continue;
       const bool has_slots = limit.rule.algorithm == Algorithm::concurrency;
       const Cost cost{has_slots ? 1 : any_size(limit.rule.capacity.count() + 1)};
       request->charges.push_back(

@@ -58,6 +58,18 @@ TEST_F(OnScript, ARenewalBringsBackASlotThatExpiredInAnOutage) {
   EXPECT_FALSE(take(slots).allowed());
 }
 
+TEST_F(OnScript, ARenewalAfterItsLimitSlowedRefillsNothing) {
+  for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::sliding_log,
+                                    Algorithm::sliding_counter, Algorithm::fixed_window}) {
+    const auto fast = make_limit("a", algorithm, "10/s");
+    const Asked held = take(fast, 6, true);
+    now = now + 5s;
+    peek(budget);  // Gives the store the time.
+    send(redis::Operation::renew, held);
+    EXPECT_EQ(peek(make_limit("a", algorithm, "10/24h")).used, Cost{6}) << name_of(algorithm);
+  }
+}
+
 TEST_F(OnScript, ADeadNodesSlotOutlastsAStepBackOfTheClockOnlyByItsTtl) {
   take(slots);
   now = now + -1h;
@@ -278,6 +290,22 @@ TEST(Expiry, AKeyFromRateZeroGetsOneWhenItsLimitRefills) {
   EXPECT_EQ(Server::shared().ask({"PTTL", key}).integer, -1);
   node.take(make_limit("a", Algorithm::token_bucket, "5/h", 5));
   EXPECT_GT(Server::shared().ask({"PTTL", key}).integer, 0);
+}
+
+TEST(Expiry, IsNotBroughtForwardByAHoldFromBeforeASlowdown) {
+  for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::fixed_window}) {
+    const redis::Options options = options_for(Server::shared());
+    WholeNode node{options};
+    const auto fast = make_limit("a", algorithm, "5/30min");
+    Asked held = node.take(fast, "key", 3, true);
+    node.store.expiry_extender().extend_expiry({{fast.id, 48h}});
+    ASSERT_TRUE(node.run_until([&] { return node.store.expiry_extender().idle(); }));
+    held.settle({2}, engine::system_now());
+    ASSERT_EQ(node.peek(fast)->held, Cost{0});
+    const std::string key = Server::shared().keys(options.prefix + ":v1:{[0-9a-f]*").at(0);
+    EXPECT_GT(std::chrono::milliseconds{Server::shared().ask({"PTTL", key}).integer}, 47h)
+        << name_of(algorithm);
+  }
 }
 
 TEST(Expiry, IsPutOffForTheKeysOfASlowedLimitAlone) {

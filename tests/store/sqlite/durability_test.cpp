@@ -260,6 +260,29 @@ TEST_F(Machine, WorkersThatShareABudgetLoseNothing) {
   EXPECT_EQ(sum_of(server->usage().value).requests, 3 * 2000);
 }
 
+TEST_P(EachAlgorithm, AHoldThatSettlesAfterItsLimitSlowedRefillsNothingAcrossACrash) {
+  const auto fast = limit_of(GetParam(), "1/h", engine::Unit::usd);
+  const auto slow = limit_of(GetParam(), "1/month", engine::Unit::usd);
+  server->take(fast, cents(20));
+  Call call{fast, "acme", cents(40)};
+  call.meter();
+  ASSERT_TRUE(server->decide(call));
+  const Micros span = engine::slowed_recovery(fast.rule, slow.rule);
+  server->memory.extend_expiry({.all = span}, server->now);
+  server->data.open().extend_expiry({{slow.id, span}});
+  server->usage();  // Waits for the writer.
+  server->now = server->now + 3h;
+  call.report(cents(30));
+  server->settle(call);
+  server->now = server->now + 1min;
+  server->memory.sweep(server->now);
+  const Cost used = server->used(slow);
+  EXPECT_GT(used, cents(49));
+  EXPECT_LE(used, cents(50));
+  crash();
+  EXPECT_EQ(server->used(slow), used);
+}
+
 TEST_F(Machine, ASilentKeyOfASlowedLimitKeepsWhatItUsedAcrossARestart) {
   for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::leaky_bucket, Algorithm::sliding_log,
                                     Algorithm::sliding_counter, Algorithm::fixed_window}) {
