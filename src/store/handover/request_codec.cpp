@@ -7,12 +7,14 @@
 #include <stdexcept>
 #include <utility>
 
-#include "store/codec/bytes.hpp"
+#include "store/codec/fields.hpp"
 #include "store/sqlite/record.hpp"
 
 namespace penstock::store::handover {
 namespace {
 
+using codec::FieldReader;
+using codec::FieldWriter;
 using std::chrono::days;
 using std::chrono::local_days;
 
@@ -57,58 +59,38 @@ class TabulatedCalendar final : public Calendar {
   DayStarts table_;
 };
 
-struct FieldWriter {
-  std::string bytes;
+void visit_digest(FieldWriter& fields, const engine::SettleToken& token) {
+  const auto* key = std::get_if<engine::Digest>(&token.charged_to);
+  fields.values(key != nullptr ? *key : engine::Digest{});
+}
+void visit_digest(FieldReader& fields, engine::SettleToken& token) {
+  token.charged_to = fields.reader.read<engine::Digest>();
+}
 
-  template <class... Values>
-  void values(const Values&... value) {
-    codec::append(bytes, value...);
-  }
-  void text(std::string_view text) {
-    values(static_cast<std::uint32_t>(text.size()));
-    bytes += text;
-  }
-  void digest(const engine::SettleToken& token) {
-    const auto* key = std::get_if<engine::Digest>(&token.charged_to);
-    values(key != nullptr ? *key : engine::Digest{});
-  }
-  void journaled(const std::optional<engine::JournalEntry>& entry) {
-    values(entry.has_value(), entry.value_or(engine::JournalEntry{}));
-  }
-  void billing(const std::shared_ptr<const core::BillingDays>& billing) {
-    values(billing != nullptr);
-    if (!billing) return;
-    const auto& [day, earlier] = *billing;
-    values(day, static_cast<std::uint32_t>(earlier.size()));
-    for (const auto& [earlier_day, changed_at] : earlier) values(earlier_day, changed_at);
-  }
-};
+void visit_journaled(FieldWriter& fields, const std::optional<engine::JournalEntry>& entry) {
+  fields.values(entry.has_value(), entry.value_or(engine::JournalEntry{}));
+}
+void visit_journaled(FieldReader& fields, std::optional<engine::JournalEntry>& entry) {
+  const bool is_journaled = fields.reader.read<bool>();
+  const auto read = fields.reader.read<engine::JournalEntry>();
+  if (is_journaled) entry = read;
+}
 
-struct FieldReader {
-  codec::Reader reader;
-
-  template <class... Values>
-  void values(Values&... value) {
-    ((value = reader.read<Values>()), ...);
-  }
-  template <class Text>
-  void text(Text& text) {
-    text = reader.take(reader.read<std::uint32_t>());
-  }
-  void digest(engine::SettleToken& token) { token.charged_to = reader.read<engine::Digest>(); }
-  void journaled(std::optional<engine::JournalEntry>& entry) {
-    const bool is_journaled = reader.read<bool>();
-    const auto read = reader.read<engine::JournalEntry>();
-    if (is_journaled) entry = read;
-  }
-  void billing(std::shared_ptr<const core::BillingDays>& billing) {
-    if (!reader.read<bool>()) return;
-    core::BillingDays read{.day = reader.read<unsigned>()};
-    for (auto left = reader.read<std::uint32_t>(); left > 0 && !reader.ran_out(); --left)
-      read.earlier.push_back({reader.read<unsigned>(), reader.read<core::Micros>()});
-    billing = std::make_shared<core::BillingDays>(std::move(read));
-  }
-};
+void visit_billing(FieldWriter& fields, const std::shared_ptr<const core::BillingDays>& billing) {
+  fields.values(billing != nullptr);
+  if (!billing) return;
+  const auto& [day, earlier] = *billing;
+  fields.values(day, static_cast<std::uint32_t>(earlier.size()));
+  for (const auto& [earlier_day, changed_at] : earlier) fields.values(earlier_day, changed_at);
+}
+void visit_billing(FieldReader& fields, std::shared_ptr<const core::BillingDays>& billing) {
+  codec::Reader& reader = fields.reader;
+  if (!reader.read<bool>()) return;
+  core::BillingDays read{.day = reader.read<unsigned>()};
+  for (auto left = reader.read<std::uint32_t>(); left > 0 && !reader.ran_out(); --left)
+    read.earlier.push_back({reader.read<unsigned>(), reader.read<core::Micros>()});
+  billing = std::make_shared<core::BillingDays>(std::move(read));
+}
 
 // These list the fields once for both directions. A change to them is a new `format_version`. Each struct is
 // taken apart by a structured binding, which stops compiling when it gains a member that is not named here.
@@ -122,7 +104,7 @@ void visit_limit(Fields& fields, AnyLimit& limit) {
   fields.text(name);
   fields.values(id, unit, shadow, overdraws, count_cached, on_failure, lease, hold, lapses_at, lapsed_grant);
   fields.values(algorithm, amount, period, span, capacity, carries_excess);
-  fields.billing(billing);
+  visit_billing(fields, billing);
 }
 
 template <class Fields, class AnyCharge, class AnyLimit>
@@ -137,21 +119,22 @@ template <class Fields, class AnyRequest>
 void visit_result(Fields& fields, AnyRequest& request) {
   fields.values(request.unavailable);
   auto& [journaled, fallback_nodes] = request.settle_state;
-  fields.journaled(journaled);
+  visit_journaled(fields, journaled);
   fields.values(fallback_nodes);
   for (engine::Outcome& outcome : request.outcomes) {
     auto& [allowed, taken, remaining, used, held, retry_after, reset_after, refill_after, delay, token] =
         outcome;
     fields.values(allowed, taken, remaining, used, held, retry_after, reset_after, refill_after, delay,
                   token.after);
-    fields.digest(token);
+    visit_digest(fields, token);
   }
 }
 
 }  // namespace
 
 std::string write_request(Operation operation, const engine::StoreRequest& request, core::Instant now) {
-  FieldWriter fields;
+  std::string bytes;
+  FieldWriter fields{bytes};
   fields.values(operation, request.intent, static_cast<std::uint8_t>(request.charges.size()));
   for (const engine::Charge& charge : request.charges) {
     visit_charge(fields, charge, *charge.limit);
@@ -165,9 +148,9 @@ std::string write_request(Operation operation, const engine::StoreRequest& reque
   }
   if (request.usage != nullptr) {
     fields.values(request.usage->releasable);
-    sqlite::write_record({.hold = 1}, request.usage, fields.bytes);  // Only a hold's record has usage.
+    sqlite::write_record({.hold = 1}, request.usage, bytes);  // Only a hold's record has usage.
   }
-  return std::move(fields.bytes);
+  return bytes;
 }
 
 ReceivedRequest::ReceivedRequest(std::string bytes) : bytes_(std::move(bytes)) {
@@ -211,10 +194,11 @@ void ReceivedRequest::set_final_costs(const std::function<void(std::span<engine:
 }
 
 std::string write_hold(const Hold& hold) {
-  FieldWriter fields;
+  std::string bytes;
+  FieldWriter fields{bytes};
   fields.values(Operation::keep_hold, hold.lifetime);
   fields.text(hold.id);
-  return fields.bytes + hold.settlement;
+  return bytes + hold.settlement;
 }
 
 Hold read_hold(std::string_view bytes) {
@@ -228,9 +212,10 @@ Hold read_hold(std::string_view bytes) {
 }
 
 std::string write_result(const engine::StoreRequest& request) {
-  FieldWriter fields;
+  std::string bytes;
+  FieldWriter fields{bytes};
   visit_result(fields, request);
-  return std::move(fields.bytes);
+  return bytes;
 }
 
 bool read_result(std::string_view bytes, engine::StoreRequest& request) {

@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "limits/core/steps.hpp"
-#include "store/codec/bytes.hpp"
+#include "store/codec/fields.hpp"
 
 namespace penstock::store::sqlite {
 namespace {
@@ -25,11 +25,18 @@ class KnownWindow final : public Calendar {
   Micros end_;
 };
 
+void visit_count(codec::FieldWriter& fields, const std::vector<RecordedKey>& keys) {
+  fields.values(static_cast<std::uint8_t>(keys.size()));
+}
+void visit_count(codec::FieldReader& fields, std::vector<RecordedKey>& keys) {
+  keys.resize(fields.reader.read<std::uint8_t>());
+}
+
 /// Lists a record's fields, once for both directions. A change here is a new format version.
 template <class Codec, class AnyRecord, class AnyUsage>
 void visit_fields(Codec& fields, AnyRecord& record, AnyUsage* usage) {
   fields.values(record.event, record.has_details, record.hold, record.admitted_at);
-  fields.count(record.keys);
+  visit_count(fields, record.keys);
   for (auto& key : record.keys) {
     fields.values(key.image, key.dollars_held);
     fields.text(key.key);
@@ -46,40 +53,6 @@ void visit_fields(Codec& fields, AnyRecord& record, AnyUsage* usage) {
   }
   fields.values(usage->status, usage->duration);
 }
-
-struct Encoder {
-  std::string& bytes;
-
-  template <class... Values>
-  void values(const Values&... value) {
-    codec::append(bytes, value...);
-  }
-  void count(const std::vector<RecordedKey>& keys) { values(static_cast<std::uint8_t>(keys.size())); }
-  void text(std::string_view text) {
-    values(static_cast<std::uint32_t>(text.size()));
-    bytes += text;
-  }
-};
-
-struct Decoder {
-  codec::Reader reader;
-
-  template <class... Values>
-  void values(Values&... value) {
-    ((value = reader.read<Values>()), ...);
-  }
-  void count(std::vector<RecordedKey>& keys) {
-    std::uint8_t size = 0;
-    values(size);
-    keys.resize(size);
-  }
-  template <class Text>
-  void text(Text& text) {
-    std::uint32_t size = 0;
-    values(size);
-    text = reader.take(size);
-  }
-};
 
 }  // namespace
 
@@ -114,13 +87,13 @@ engine::Limit KeyImage::limit() const {
 }
 
 void write_record(const Record& record, const engine::Usage* usage, std::string& bytes) {
-  Encoder encoder{bytes};
+  codec::FieldWriter encoder{bytes};
   visit_fields(encoder, record, usage);
 }
 
 std::string_view read_record(std::string_view& bytes, Record& record, engine::Usage& usage) {
   const std::string_view start = bytes;
-  Decoder decoder{codec::Reader{bytes}};
+  codec::FieldReader decoder{codec::Reader{bytes}};
   // Emptied one by one, so that a run of records reuses their memory.
   for (std::string* text :
        {&usage.team, &usage.key_id, &usage.tags, &usage.request_id, &usage.provider_request_id})
