@@ -26,11 +26,6 @@ std::chrono::sys_days day_of(core::Micros wall) {
   return std::chrono::sys_days{std::chrono::floor<std::chrono::days>(wall)};
 }
 
-void add(engine::Usage& sum, const engine::Usage& more) {
-  for (const auto count : usage_counts) sum.*count = capped_sum(sum.*count, more.*count);
-  sum.usd = core::Money{capped_sum(sum.usd.count(), more.usd.count())};
-}
-
 bool is_nothing(const engine::Usage& usage) {
   return usage.usd == core::Money{} &&
          std::ranges::all_of(usage_counts, [&](const auto count) { return usage.*count == 0; });

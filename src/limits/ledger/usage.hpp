@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,16 +23,22 @@ std::int64_t prompt_band(std::int64_t input_tokens);
 /// The UTC day that holds this wall time.
 std::chrono::sys_days day_of(core::Micros wall);
 
-/// The figures of a usage besides its dollars.
-inline constexpr std::array usage_counts{&engine::Usage::requests, &engine::Usage::input_tokens,
-                                         &engine::Usage::cached_input_tokens,
-                                         &engine::Usage::cache_write_tokens, &engine::Usage::output_tokens};
+/// The figures besides dollars of an `engine::Usage`, or of a report's `Figures`.
+template <class Sums>
+inline constexpr std::array<std::int64_t Sums::*, 5> counts_in{
+    &Sums::requests, &Sums::input_tokens, &Sums::cached_input_tokens, &Sums::cache_write_tokens,
+    &Sums::output_tokens};
+inline constexpr auto usage_counts = counts_in<engine::Usage>;
 
 /// `a + b`, or the largest number that can be held.
 std::int64_t capped_sum(std::int64_t a, std::int64_t b);
 
 /// Adds the figures of `more` to `sum`, stopping at the largest that can be held.
-void add(engine::Usage& sum, const engine::Usage& more);
+template <class Sums>
+void add(Sums& sum, const Sums& more) {
+  for (const auto count : counts_in<Sums>) sum.*count = capped_sum(sum.*count, more.*count);
+  sum.usd = core::Money{capped_sum(sum.usd.count(), more.usd.count())};
+}
 
 /// Whether every figure is zero, as for a call that was never sent.
 bool is_nothing(const engine::Usage& usage);

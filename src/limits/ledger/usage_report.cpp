@@ -9,9 +9,9 @@ namespace penstock::ledger {
 namespace {
 
 void add_row(UsageSums& sums, engine::Basis basis, const Figures& figures, core::Money repriced) {
-  sums.all.add(figures);
-  if (basis == engine::Basis::estimated) sums.estimated.add(figures);
-  if (basis == engine::Basis::kept_hold) sums.kept_holds.add(figures);
+  add(sums.all, figures);
+  if (basis == engine::Basis::estimated) add(sums.estimated, figures);
+  if (basis == engine::Basis::kept_hold) add(sums.kept_holds, figures);
   sums.repriced += repriced;
 }
 
@@ -29,15 +29,6 @@ void append_name(std::string& names, std::string_view name) {
 Figures Figures::of(const engine::Usage& usage) {
   return {usage.requests,           usage.input_tokens,  usage.cached_input_tokens,
           usage.cache_write_tokens, usage.output_tokens, usage.usd};
-}
-
-void Figures::add(const Figures& more) {
-  requests = capped_sum(requests, more.requests);
-  input_tokens = capped_sum(input_tokens, more.input_tokens);
-  cached_input_tokens = capped_sum(cached_input_tokens, more.cached_input_tokens);
-  cache_write_tokens = capped_sum(cache_write_tokens, more.cache_write_tokens);
-  output_tokens = capped_sum(output_tokens, more.output_tokens);
-  usd = core::Money{capped_sum(usd.count(), more.usd.count())};
 }
 
 bool UsageQuery::groups_by(std::string_view name) const {

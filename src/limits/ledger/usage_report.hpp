@@ -16,8 +16,6 @@ namespace penstock::ledger {
 
 struct Figures {
   static Figures of(const engine::Usage& usage);
-  /// Stops at the largest figures that can be held.
-  void add(const Figures& more);
   bool operator==(const Figures&) const = default;
 
   std::int64_t requests = 0;

@@ -86,7 +86,7 @@ class BudgetPage : public std::enable_shared_from_this<BudgetPage> {
       const std::string tenant{text::take_until(names, '\0')};
       if (!is_wanted(tenant)) continue;
       Spender& spender = spenders_.try_emplace(tenant, Spender{tenant}).first->second;
-      spender.usage.add(line.sums.all);
+      ledger::add(spender.usage, line.sums.all);
       const std::string_view day = text::take_until(names, '\0');
       if (day < spender.last_day) continue;
       spender.last_day = day;
