@@ -548,7 +548,7 @@ test("limiting guesses does not hold a tenant to the bound on a stranger's body"
   assert.equal((await get('/', { headers, json: { file: 'x'.repeat(5e6) } })).status, 200);
 });
 
-test('a key that is silent across a reload to a slower rate keeps what it has used', async (t) => {
+test('a key that is idle across a reload to a slower rate keeps what it has used', async (t) => {
   const { upstream, penstock, get } = await guard(t, { limits: { only: { rate: '1/2s' } } });
   assert.equal((await get('/')).status, 200);
   assert.ok(await penstock.reload(gatewayConfig(upstream, { limits: { only: { rate: '1/h' } } })));

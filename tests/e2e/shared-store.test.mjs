@@ -131,7 +131,7 @@ test('every windowed key expires, even when a gateway is killed', async (t) => {
   await until(async () => ofLimits(await redis.ask('KEYS', '*')).every((name) => name.includes(':receipt:')));
 });
 
-test('a reload to a slower rate keeps silent keys, on every server of a Cluster, even after a failure', async (t) => {
+test('a reload to a slower rate keeps idle keys, on every server of a Cluster, even after a failure', async (t) => {
   const nodes = await startCluster(t);
   const site = (rate) => ({
     store: patient(nodes[0]),
@@ -142,7 +142,7 @@ test('a reload to a slower rate keeps silent keys, on every server of a Cluster,
   await repeat(30, (i) => get('/', `user-${i}`));
   await nodes[2].ask('ACL', 'SETUSER', 'default', '-scan');
   assert.ok(await gateways[0].reload(gatewayConfig(upstream, site('1/h'))));
-  await gateways[0].waitForLog(/silent keys of slowed limits/);
+  await gateways[0].waitForLog(/idle keys of limits that a reload has slowed/);
   assert.ok(await gateways[0].reload(gatewayConfig(upstream, site('1/day'))));
   for (const node of nodes) {
     await node.ask('ACL', 'SETUSER', 'default', '+scan');

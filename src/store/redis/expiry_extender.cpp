@@ -96,10 +96,8 @@ void ExpiryExtender::on_reply(const resp::Reply& reply) {
   if (--in_flight_ > 0) return;
   if (!problem_.empty()) {
     if (!walking_.empty() && !std::exchange(has_warned_, true))
-      log::warning(
-          "silent keys of slowed limits (idle since a reload lowered their rate) may expire early until this "
-          "works: {}",
-          problem_);
+      log::warning("idle keys of limits that a reload has slowed may expire early until this works: {}",
+                   problem_);
     problem_.clear();
     failed_.push_back(servers_.back());
   } else if (cursor_ != "0" && !cursor_.empty()) {

@@ -166,14 +166,14 @@ TEST(MemoryStore, ThreadsChargeSeveralLimitsAllOrNothing) {
   EXPECT_EQ(charged_to_users, core::Cost{4000});
 }
 
-TEST(MemoryStore, ASilentKeyKeepsWhatItUsedWhenItsLimitSlows) {
+TEST(MemoryStore, AnIdleKeyKeepsWhatItUsedWhenItsLimitSlows) {
   for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::leaky_bucket, Algorithm::sliding_log,
                                     Algorithm::sliding_counter, Algorithm::fixed_window}) {
     const auto fast = make_limit("a", algorithm, "5/s");
     const auto slow = make_limit("a", algorithm, "5/h");
     MemoryStore store;
     passes(store, fast, "key", 5);
-    passes(store, fast, "silent for good", 5);
+    passes(store, fast, "idle for good", 5);
     EXPECT_EQ(engine::slowed_recovery(slow.rule, fast.rule), 0us);
     store.extend_expiry({.all = engine::slowed_recovery(fast.rule, slow.rule)}, a_monday);
     store.sweep(a_monday + 10min);
@@ -183,7 +183,7 @@ TEST(MemoryStore, ASilentKeyKeepsWhatItUsedWhenItsLimitSlows) {
   }
 }
 
-TEST(MemoryStore, RepeatedSlowdownsDoNotKeepASilentKeyForGood) {
+TEST(MemoryStore, RepeatedSlowdownsDoNotKeepAnIdleKeyForGood) {
   for (const Algorithm algorithm :
        {Algorithm::token_bucket, Algorithm::sliding_log, Algorithm::fixed_window}) {
     MemoryStore store;

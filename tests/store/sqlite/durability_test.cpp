@@ -283,13 +283,13 @@ TEST_P(EachAlgorithm, AHoldThatSettlesAfterItsLimitSlowedRefillsNothingAcrossACr
   EXPECT_EQ(server->used(slow), used);
 }
 
-TEST_F(Machine, ASilentKeyOfASlowedLimitKeepsWhatItUsedAcrossARestart) {
+TEST_F(Machine, AnIdleKeyOfASlowedLimitKeepsWhatItUsedAcrossARestart) {
   for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::leaky_bucket, Algorithm::sliding_log,
                                     Algorithm::sliding_counter, Algorithm::fixed_window}) {
     const auto fast = limit_of(algorithm, "5/h");
     const auto slow = limit_of(algorithm, "5/month");
     ASSERT_TRUE(server->take(fast, Cost{5}));
-    ASSERT_TRUE(server->take(fast, Cost{5}, "silent for good"));
+    ASSERT_TRUE(server->take(fast, Cost{5}, "idle for good"));
     server->data.open().extend_expiry({{slow.id, engine::slowed_recovery(fast.rule, slow.rule)}});
     restart(3h);
     server->memory.sweep(server->now + 1h);
