@@ -140,7 +140,9 @@ std::string Batch::command(const RunWindow& window, Micros hold_ttl) const {
   std::string request;
   Packer out{request};
   out.number(window.earliest).number(window.deadline).number(hold_ttl).number(window.test_time);
-  out.raw(receipt_.serial).text(receipt_.key).byte(has_plain_refund_ && !receipt_.was_refused);
+  const bool checks_receipt =
+      needs_receipt_ && (in_cluster_ || has_plain_refund_) && receipt_.place != Receipt::Place::after_move;
+  out.raw(receipt_.serial).text(receipt_.key).byte(checks_receipt);
   out.raw(static_cast<std::uint16_t>(rules_.size()));
   for (const auto& [rule, flags] : rules_) {
     out.byte(rule.algorithm)
@@ -169,8 +171,9 @@ std::string Batch::command(const RunWindow& window, Micros hold_ttl) const {
 /// and a set is gone as soon as it is empty. So a call with sets also declares a key that never exists, which
 /// makes the Cluster put it off until the move is over.
 void Batch::write_declaring_keys(resp::Writer& writer, std::string_view request) const {
-  const bool awaits_moves =
-      in_cluster_ && std::ranges::any_of(keys_, [](const auto& key) { return key.second != KeyPart::state; });
+  const bool has_sets =
+      std::ranges::any_of(keys_, [](const auto& key) { return key.second != KeyPart::state; });
+  const bool awaits_moves = in_cluster_ && (has_sets || receipt_.place == Receipt::Place::after_move);
   const std::size_t count = keys_.size() + (awaits_moves ? 1 : 0);
   writer.array(4 + count).bulk("EVALSHA").bulk(script().sha).bulk(std::to_string(count));
   for (const auto& [location, part] : keys_) layout_.write_name(writer, location, part);
@@ -178,14 +181,16 @@ void Batch::write_declaring_keys(resp::Writer& writer, std::string_view request)
   writer.bulk(request);
 }
 
-/// The first key is declared too, since a proxy needs one to choose the server by.
+/// The first key is declared too, since a proxy needs one to choose the server by. A name that never exists,
+/// in its place, makes the call bounce while that slot is being moved.
 void Batch::write_across_slots(resp::Writer& writer, std::string_view request) const {
   std::string sets;
   for (std::size_t i = 0; i < keys_.size(); ++i) {
     if (keys_[i].second != KeyPart::state) Packer{sets}.raw(static_cast<std::uint16_t>(i + 1));
   }
   writer.array(6 + keys_.size()).bulk("EVALSHA").bulk(script().sha).bulk("1");
-  layout_.write_name(writer, keys_.front().first, KeyPart::state);
+  layout_.write_name(writer, keys_.front().first,
+                     receipt_.place == Receipt::Place::after_move ? KeyPart::absent : KeyPart::state);
   writer.bulk(request).bulk(sets);
   for (const auto& [location, part] : keys_) layout_.write_name(writer, location, part);
 }

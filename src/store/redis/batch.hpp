@@ -28,11 +28,18 @@ using OnLateResults = std::function<void(const LateResults&)>;
 
 /// Where the script leaves a copy of its reply, which ends with `serial`. See `Receipts`.
 struct Receipt {
+  /// Where the key is. Each time that the server refuses it, the call is sent again with the next.
+  enum class Place : std::uint8_t {
+    usual,       ///< A key that earlier calls used. The others are for one call.
+    own_slot,    ///< For a call that is sent on to its slot's next owner, or that a proxy keeps to one slot.
+    other_slot,  ///< Of the same server, which takes no new key in a slot that it is giving away.
+    after_move,  ///< In the call's own slot, once that has moved. It is not checked.
+  };
+
   std::string key;  ///< Empty for no copy.
   resp::Slot slot = 0;
   std::uint64_t serial = 0;
-  /// The server would not take a copy, so the call may run and leave an earlier call's copy in place.
-  bool was_refused = false;
+  Place place = Place::usual;
 };
 
 /// The byte after the time in the reply of operations.lua.
@@ -83,6 +90,8 @@ class Batch {
 
   /// Whether some operation must learn its outcome even if the reply is lost.
   bool needs_receipt() const { return needs_receipt_; }
+  /// Whether it has a refund that would count again if it were sent again.
+  bool has_plain_refund() const { return has_plain_refund_; }
   Receipt& receipt() { return receipt_; }
   const KeyLocation& first_key() const { return keys_.front().first; }
   /// Call it before delivering a failure.
@@ -126,7 +135,7 @@ class Batch {
   std::vector<std::function<OnLateResults()>> late_readers_;
   std::vector<std::function<void()>> resends_;
   bool needs_receipt_ = false;
-  bool has_plain_refund_ = false;  ///< One that would count again if it were sent again.
+  bool has_plain_refund_ = false;
   Receipt receipt_;
 };
 

@@ -136,8 +136,7 @@ void Link::dispatch(const BatchPtr& batch, resp::Clock::time_point deadline) {
       settings.test_clock
           ? RunWindow{time, time, time}
           : RunWindow{time - clock_tolerance, time + since_epoch(deadline) - since_epoch(sent_at)};
-  if (batch->needs_receipt() && batch->receipt().key.empty())
-    batch->receipt() = receipts_.take(batch->first_key());
+  if (batch->needs_receipt() && batch->receipt().key.empty()) batch->receipt() = receipts_.take(*batch);
   client_.send({batch->slot(), batch->command(window, settings.hold_ttl), deadline, &Batch::script(),
                 [this, batch, sent_at, deadline](const resp::Reply& reply) {
                   on_reply(batch, reply, sent_at, deadline);
@@ -158,7 +157,7 @@ void Link::on_reply(const BatchPtr& batch, const resp::Reply& reply, resp::Clock
     const auto replied_at = resp::Clock::now();
     Micros& offset = clock_offset(batch->slot());
     offset = std::clamp(offset, results.now - since_epoch(replied_at), results.now - since_epoch(sent_at));
-    if (fate == BatchFate::receipt_refused) batch->receipt().was_refused = true;
+    if (fate == BatchFate::receipt_refused) receipts_.replace_refused(*batch);
     if (!ran && replied_at < deadline) {
       return fate == BatchFate::bounced ? regroup(*batch, batch->slots_of(results.fields), deadline)
                                         : dispatch(batch, deadline);

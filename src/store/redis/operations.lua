@@ -54,9 +54,9 @@ for i = 1, rule_count do
 end
 local refused_keys = read_states()
 if refused_keys then return pack('<dB', now, 2) .. refused_keys end
--- A refund is sent again if an earlier call's copy is still under its receipt. So the caller must know, before it
--- runs, if that copy cannot be replaced: the receipt's slot may be moving, or elsewhere. An error is a table.
-if checks_receipt == 1 and type(redis.pcall('GET', receipt)) == 'table' then return pack('<dB', now, 3) end
+-- The receipt's slot may be moving, or elsewhere. The caller is told before anything runs, and picks another: without
+-- a copy, a lost reply could not be undone, and a refund could be made twice. An error is a table.
+if checks_receipt == 1 and type(redis.pcall('EXISTS', receipt)) == 'table' then return pack('<dB', now, 3) end
 -- Made at its full size, since a table that grows is copied at each doubling.
 local results, result_count = { pack('<dB', now, 1), unpack(names, 1, 2 * #names + 1) }, 1
 local ADMITTED, REFUSED = pack('<d', 1), pack('<d', 0)
@@ -229,6 +229,6 @@ while at <= size do run_next(true) end
 write_states(test_time < 0)
 results[result_count + 1] = serial
 local reply = table.concat(results, '', 1, result_count + 1)
--- See receipts.hpp. The key is not declared, and a server that refuses it only goes without the copy.
+-- See receipts.hpp. The key is not declared. If it was not checked and is refused, the call goes without a copy.
 if receipt ~= '' then redis.pcall('SET', receipt, reply, 'EX', '86400') end
 return reply

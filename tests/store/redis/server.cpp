@@ -89,8 +89,12 @@ Server& Server::shared() {
   return server;
 }
 
+std::vector<std::string> Server::cluster_arguments() {
+  return {"--cluster-enabled", "yes", "--cluster-port", std::to_string(free_port())};
+}
+
 Server& Server::shared_cluster() {
-  static Server server{{"--cluster-enabled", "yes", "--cluster-port", std::to_string(free_port())}};
+  static Server server{cluster_arguments()};
   server.ask({"CLUSTER", "ADDSLOTSRANGE", "0", "16383"});
   wait_for_server([] { return server.ask({"CLUSTER", "INFO"}).text.starts_with("cluster_state:ok"); });
   return server;

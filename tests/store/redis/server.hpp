@@ -23,7 +23,11 @@ class Server {
   /// A Cluster of one node, which is as strict about slots as a larger one.
   static Server& shared_cluster();
 
-  std::string url() const { return "redis://127.0.0.1:" + std::to_string(port_); }
+  /// For a server that is to be part of a Cluster.
+  static std::vector<std::string> cluster_arguments();
+
+  std::string port() const { return std::to_string(port_); }
+  std::string url() const { return "redis://127.0.0.1:" + port(); }
   resp::Reply ask(std::initializer_list<std::string_view> words) const;
   std::vector<std::string> keys(const std::string& pattern) const;
   /// How many scripts it has been asked to run.
