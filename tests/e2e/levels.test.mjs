@@ -76,9 +76,8 @@ function allowancesOf(callers) {
 }
 
 /**
- * Waits until the records of every call that the provider served are in, and returns all records. A killed node
- * can leave an inexact record of a call that it had refused, which no limit was charged for. `mayBeUncharged`
- * allows for that.
+ * Waits until the records of every call that the provider served are in, and returns all records. The limits
+ * need not have a record that `mayBeUncharged`.
  */
 async function checkBooks(node, provider, callers, mayBeUncharged = () => false) {
   const agrees = (used, some) =>
@@ -164,7 +163,9 @@ for (const [where, startStore] of [
     await Promise.all(burst);
 
     const served = new Set(provider.calls.map(({ i }) => i));
-    const records = await checkBooks(nodes[1], provider, callers, (record) => !served.has(numberOf(record)));
+    // In a Cluster the node may die when only some of the servers have charged a call, or given it back.
+    const mayBeUncharged = (record) => where === 'a Cluster' && !served.has(numberOf(record));
+    const records = await checkBooks(nodes[1], provider, callers, mayBeUncharged);
     const inexact = records.filter(({ exact }) => !exact).map((record) => ({ i: numberOf(record) }));
     assert.ok(inexact.length > 0 && inexact.every(isDoomed));
 

@@ -15,7 +15,7 @@ import {
   temporaryDirectory,
   until,
 } from './support/index.mjs';
-import { startProvider } from './support/provider.mjs';
+import { chatBody, startProvider } from './support/provider.mjs';
 import { startRedis, startReplica } from './support/redis.mjs';
 import { listen } from './support/upstream.mjs';
 
@@ -92,6 +92,48 @@ test('idle budgets outlast an empty store, though the node that charged them is 
   await until(async () => (await levels()).length === 4, 'the spending to be put back');
   const last = await start();
   for (const limit of Object.keys(limits)) assert.equal(await usedOf(last, limit), '0.101', limit);
+});
+
+test('so do idle keys that the config cannot name, if their rate is known', async (t) => {
+  const key = 'header:x-user';
+  const limits = {
+    bucket: { rate: '1/day', capacity: 5, key },
+    window: { algorithm: 'fixed_window', rate: '5/month', key },
+    log: { algorithm: 'sliding_log', rate: '5/day', key },
+    ofPlan: { rate: '1/day', capacity: 5, key },
+    ofTenant: { rate: '1/day', capacity: 5, key },
+  };
+  const faster = { rate: '2/day' };
+  const { redis, start } = await setUp(t, {
+    limits,
+    plans: {
+      free: Object.keys(limits),
+      paid: { limits: { window: { rate: '9/month' }, log: { rate: '9/day' }, ofPlan: faster } },
+    },
+    tenants: {
+      able: { plan: 'free', limits: { ofTenant: faster } },
+      acme: { plan: 'free', keys: ['acme-key'] },
+    },
+  });
+  const first = await start();
+  const headers = { authorization: 'Bearer acme-key', 'x-user': 'ann' };
+  const json = chatBody({});
+  assert.equal((await request(first.url('/v1/chat/completions'), { headers, json })).status, 200);
+  await first.stop();
+
+  await redis.ask('CONFIG', 'SET', 'slowlog-log-slower-than', 0, 'slowlog-max-len', 10_000);
+  const second = await start();
+  // The sweep of expired keys reads them too, but in a script, which the log shows with no client's address.
+  const reads = async () =>
+    (await redis.ask('SLOWLOG', 'GET', -1)).match(/^GET\npenstock:v1:\{[0-9a-f]{24}.*\n127\./gm) ?? [];
+  await until(async () => (await reads()).length >= 3, 'it to find the keys');
+  await readAdmin(second, '/v1/status'); // By now it has had the replies too.
+  await redis.ask('FLUSHALL');
+  const used = async (limit) =>
+    (await readAdmin(second, `/v1/allowance?key=ann&limit=${limit}`)).limits?.[0].used;
+  for (const limit of ['bucket', 'window', 'log'])
+    await until(async () => (await used(limit)) === 1, `${limit} to be put back`);
+  assert.deepEqual([await used('ofPlan'), await used('ofTenant')], [0, 0]);
 });
 
 test('a store that is emptied on purpose stays empty', async (t) => {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "limits/engine/expiry_extension.hpp"
 #include "limits/ledger/calls.hpp"
 #include "limits/ledger/record.hpp"
 #include "limits/ledger/usage_report.hpp"
@@ -60,6 +61,12 @@ class Ledger {
                               Reply<ChangeResult> reply) = 0;
   /// After a rollback: stores each record unless the store has a newer version.
   virtual void put_back(std::vector<Record> records, Reply<bool> reply) = 0;
+
+  /// For a store that can lose data: reads its next few keys, so that this node can put back those that are
+  /// under `rules`. Replies whether more follow; if not, the next call starts again. One call at a time.
+  virtual void remember_some_levels(const engine::RulesByAllowance& /*rules*/, const Reply<bool>& reply) {
+    reply({false});
+  }
 
   /// Oldest first.
   virtual void orphaned_holds(Reply<std::vector<OrphanedHold>> reply) = 0;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 namespace penstock::process {
 namespace {
@@ -24,12 +25,55 @@ void add_budgets_of(const policy::Policy& policy, const policy::Subject& subject
   }
 }
 
+/// Whether a key's level falls alike under both. A window's does not depend on its size.
+bool recovers_alike(const core::Rule& a, const core::Rule& b) {
+  const bool is_bucket =
+      a.algorithm == core::Algorithm::token_bucket || a.algorithm == core::Algorithm::leaky_bucket;
+  return is_bucket ? a.rate == b.rate : a.rate.period == b.rate.period && a.rate.span == b.rate.span;
+}
+
+void add_other_rates(const policy::Policy& policy, const std::vector<policy::AssignedLimit>& limits,
+                     std::set<engine::AllowanceId>& found) {
+  for (const auto& [index, resized] : limits) {
+    if (resized && !recovers_alike(resized->rule, policy.limits[index].rule)) found.insert(resized->id);
+  }
+}
+
+/// The store does not say whose a key is, so all keys of its limit must recover alike. A fixed window's
+/// need not, since each has the time at which it ends.
+engine::RulesByAllowance rules_for_unnamed_keys(const policy::Policy& policy,
+                                                std::set<engine::AllowanceId> with_other_rates) {
+  for (const policy::Plan& plan : policy.plans) add_other_rates(policy, plan.limits, with_other_rates);
+  engine::RulesByAllowance rules;
+  for (const policy::Limit& limit : policy.limits) {
+    if (limit.key.empty() || !engine::is_durable(limit)) continue;
+    if (limit.rule.algorithm == core::Algorithm::fixed_window || !with_other_rates.contains(limit.id))
+      rules.emplace(limit.id, limit.rule);
+  }
+  return rules;
+}
+
 }  // namespace
 
 void BudgetReader::read_some() {
-  if (is_reading_ || engine_.now().steady < next_round_) return;
   if (grants_.policy()->awaits_tenants || store_is_failing()) return;
+  read_named();
+  read_unnamed();
+}
 
+void BudgetReader::read_unnamed() {
+  if (!with_other_rates_ || is_walking_ || engine_.now().steady < next_walk_) return;
+  is_walking_ = true;
+  ledger_.remember_some_levels(rules_for_unnamed_keys(*grants_.policy(), *with_other_rates_),
+                               [this](const ledger::Result<bool>& has_more) {
+                                 is_walking_ = false;
+                                 if (!has_more.value)
+                                   next_walk_ = engine_.now().steady + pause_between_rounds;
+                               });
+}
+
+void BudgetReader::read_named() {
+  if (is_reading_ || engine_.now().steady < next_round_) return;
   Place place = read_to_;
   policy::Allowances found;
   bool has_more = true;
@@ -43,7 +87,9 @@ void BudgetReader::read_some() {
     // A limit that fell back on this node's share has a reading too, but not the store's.
     if (readings.store_failed || store_is_failing()) return;
     read_to_ = has_more ? place : Place{};
-    if (!has_more) next_round_ = engine_.now().steady + pause_between_rounds;
+    if (has_more) return;
+    next_round_ = engine_.now().steady + pause_between_rounds;
+    with_other_rates_ = place.with_other_rates;
   });
 }
 
@@ -65,13 +111,19 @@ bool BudgetReader::add_next(Place& place, policy::Allowances& found) const {
   if (const auto teams = policy.tenants.team_names({.after = place.team, .count = 1}); !teams.empty()) {
     place.team = teams.front();
     add_budgets_of(policy, {.team = place.team}, found);
+    if (const policy::Team* team = policy.tenants.find_team(place.team))
+      add_other_rates(policy, team->limits, place.with_other_rates);
     return true;
   }
   const auto tenants = policy.tenants.page(place.tenant, 1);
   if (tenants.empty()) return false;
   const policy::Tenant& tenant = tenants.front();
   policy::Subject subject{.tenant = tenant.name};
-  if (place.keys < tenant.keys.size()) subject.key_id = tenant.keys[place.keys].id;
+  add_other_rates(policy, tenant.limits, place.with_other_rates);
+  if (place.keys < tenant.keys.size()) {
+    subject.key_id = tenant.keys[place.keys].id;
+    add_other_rates(policy, tenant.keys[place.keys].limits, place.with_other_rates);
+  }
   add_budgets_of(policy, subject, found);
   if (++place.keys >= tenant.keys.size()) {
     place.tenant = tenant.name;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "limits/engine/engine.hpp"
@@ -10,10 +12,12 @@
 
 namespace penstock::process {
 
-/// Looks, in turn, at every durable allowance in a shared store that the policy can name: balances with
-/// grants, and those of `global`, teams, tenants and their keys. If the store loses its data, a node puts
-/// back only the spending that it has seen. Without this, a budget that had been idle since the node started
-/// could be spent again.
+/// Looks, in turn, at the durable allowances in a shared store. If the store loses its data, a node puts back
+/// only the spending that it has seen. Without this, a budget that had been idle since the node started could
+/// be spent again.
+///
+/// One round reads those that the policy can name, each at its own size: balances with grants, and those of
+/// `global`, teams, tenants and their keys. Another walks the store for the rest, such as addresses.
 class BudgetReader {
  public:
   BudgetReader(engine::Engine& engine, ledger::Ledger& ledger, const admin::GrantRegistry& grants)
@@ -29,9 +33,12 @@ class BudgetReader {
     std::size_t limits = 0;
     std::string team{};
     std::string tenant{};
-    std::size_t keys = 0;  ///< Of the tenant that follows `tenant`.
+    std::size_t keys = 0;                              ///< Of the tenant that follows `tenant`.
+    std::set<engine::AllowanceId> with_other_rates{};  ///< Limits whose keys do not all recover alike.
   };
 
+  void read_named();
+  void read_unnamed();
   /// Adds the allowances of whatever follows `place`, and moves past it. False at the end of a round.
   bool add_next(Place& place, policy::Allowances& found) const;
   bool store_is_failing() const { return !ledger_.health().problem.empty(); }
@@ -43,6 +50,10 @@ class BudgetReader {
   Place read_to_;
   core::Micros next_round_{};
   bool is_reading_ = false;
+  /// As of the last whole round of names. The walk of the store waits for the first.
+  std::optional<std::set<engine::AllowanceId>> with_other_rates_;
+  core::Micros next_walk_{};
+  bool is_walking_ = false;
 };
 
 }  // namespace penstock::process

@@ -32,8 +32,11 @@ engine::Completion CallJournal::WriteAhead::decide(engine::StoreRequest& request
   const std::optional<engine::JournalEntry>& entry = request.settle_state.journaled;
   if (!entry || journal_.outbox_.is_behind() || std::ranges::none_of(request.charges, holds_dollars))
     return script_.decide(request, now);
+  const bool needs_hold = std::ranges::any_of(
+      request.charges, [](const engine::Charge& each) { return holds_dollars(each) && !each.limit->shadow; });
   const UnsettledCall call{journal_.link_.node().id(), entry->admitted_at, *request.usage,
-                           journal_.expected_refunds(request)};
+                           journal_.expected_refunds(request),
+                           needs_hold ? UnsettledCall::Stage::deciding : UnsettledCall::Stage::open};
   journal_.outbox_.add(
       {.call = journal_.call_name(entry->call_id), .entry = call.pack(), .is_remembered = false},
       [this, &request, now] {

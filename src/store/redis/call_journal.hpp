@@ -11,6 +11,7 @@ namespace penstock::redis {
 /// Keeps the ledger's entry for each of one loop's metered calls. A Cluster cannot change a limit and the
 /// ledger in one script, so the ledger is always told first: of a dollar hold before it is taken, and of the
 /// usage before the hold is settled. Whenever the node dies, the entry explains what the limits have.
+/// If it dies during a decision, the limits tell whether the entry counts: see `SharedLedger`.
 ///
 /// Decisions come through it twice. As the outermost store it sees every call, also one that was decided
 /// without the shared store. Through `write_ahead` it sees only those that are about to be sent there.

@@ -52,9 +52,7 @@ void LevelMemory::note(const KeyOperation& key, const engine::Outcome& outcome, 
   const std::lock_guard lock{mutex_};
   auto place = entries_.lower_bound(key.location);
   if (place == entries_.end() || place->first != key.location) {
-    const bool is_full = entries_.size() >= max_remembered_keys ||
-                         (!key.never_evicted && client_keys_ >= max_remembered_client_keys);
-    if (is_full || (level.state.used == Cost{} && level.state.carry == 0 && !was_lowered)) return;
+    if (is_full_for(key) || (level.state.used == Cost{} && level.state.carry == 0 && !was_lowered)) return;
     place = entries_.emplace_hint(place, key.location, Entry{key});
     client_keys_ += key.never_evicted ? 0 : 1;
   }
@@ -91,6 +89,11 @@ void LevelMemory::backdate(Level& level) const {
   const Micros earliest{1};  // Zero would mean that there is no level.
   const Micros then = went_back_to_ > Micros{} ? level.seen_at - (level.noted_at - went_back_to_) : earliest;
   level.seen_at = std::min(level.seen_at, std::max(then, earliest));
+}
+
+bool LevelMemory::has_room_to_spare(const KeyOperation& key) const {
+  const std::lock_guard lock{mutex_};
+  return !is_full_for(key, 2) || entries_.contains(key.location);
 }
 
 Cost LevelMemory::level_of(const KeyLocation& location, const core::Rule& rule, Micros wall) const {

@@ -32,6 +32,9 @@ class LevelMemory {
   /// `seen_at`, and no level from before then may be put back.
   void note(const KeyOperation& key, const engine::Outcome& outcome, Micros seen_at,
             bool was_lowered = false);
+  /// Whether the key is known, or under half of the room for its kind is taken. Keys that were only found in
+  /// the store need this, so that they leave room for those that the node charges.
+  bool has_room_to_spare(const KeyOperation& key) const;
   /// How much of the limit the key has used by the wall time, if it has used no more since it was seen.
   Cost level_of(const KeyLocation& location, const core::Rule& rule, Micros wall) const;
 
@@ -65,6 +68,11 @@ class LevelMemory {
   bool is_in_doubt(const Entry& entry) const { return entry.fell_at >= verified_until_; }
   bool trusts_latest(const Entry& entry) const {
     return !entry.is_backdated && entry.latest.noted_at < verified_until_;
+  }
+  /// Whether the keys, taken so many `times`, would reach a bound that applies to this one.
+  bool is_full_for(const KeyOperation& key, std::size_t times = 1) const {
+    return times * entries_.size() >= max_remembered_keys ||
+           (!key.never_evicted && times * client_keys_ >= max_remembered_client_keys);
   }
   void backdate(Level& level) const;
 

@@ -37,6 +37,7 @@ struct UnsettledCall {
     open,          ///< In flight. If its node is dead, it is an orphaned hold.
     unknown_fate,  ///< Ended, as an orphaned hold.
     booked,        ///< In the usage. Only its settlements are left.
+    deciding,      ///< Admitted only if the store has one of the holds that `refunds` name.
   };
 
   std::string node;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "store/redis/call_scan.hpp"
+#include "store/redis/hold_lookup.hpp"
 #include "store/redis/level_reading.hpp"
 #include "store/redis/usage_scan.hpp"
 
@@ -14,6 +15,8 @@ namespace {
 using ledger::Reply;
 
 constexpr std::size_t calls_tidied_at_once = 256;
+/// The store keeps a hold for twice as long: see key_records.lua.
+constexpr std::chrono::hours holds_surely_kept_for{1};
 
 }  // namespace
 
@@ -45,6 +48,10 @@ void SharedLedger::change_records(ledger::Cursor cursor, std::vector<ledger::Rec
 
 void SharedLedger::put_back(std::vector<ledger::Record> records, Reply<bool> reply) {
   records_.put_back(records, reply);
+}
+
+void SharedLedger::remember_some_levels(const engine::RulesByAllowance& rules, const Reply<bool>& reply) {
+  level_scan_.read_page(rules, reply);
 }
 
 void SharedLedger::forget_old_calls() {
@@ -99,6 +106,10 @@ ledger::Health SharedLedger::health() const {
   return {"redis", node.problem(), node.rollbacks(), node.warnings()};
 }
 
+void SharedLedger::replace_entry(const std::string& id, const std::string& entry, const std::string& next) {
+  CallsJob{keys_, {"replace", id, entry, next}}.run(link_, [](const resp::Reply& /*reply*/) {});
+}
+
 void SharedLedger::orphans(bool tidies, const Reply<Calls>& reply) {
   scan_hash(
       link_, keys_.in_format_1("calls"), unless_error<Entries>(reply, [this, tidies, reply](Entries old) {
@@ -122,20 +133,46 @@ void SharedLedger::pick_orphans(const Entries& entries, const Entries& old_entri
       UnsettledCall call = UnsettledCall::unpack_format_1(entry);
       if (!living.contains(call.node)) calls.emplace(id, std::move(call));
     }
+    Entries undecided;
     std::size_t finished = 0;
     for (const auto& [id, entry] : entries) {
       UnsettledCall call = UnsettledCall::unpack(entry);
       const bool is_abandoned = !living.contains(call.node);
       if (tidies && is_abandoned && !call.settlements.empty() && ++finished <= calls_tidied_at_once)
         finish_settlements(id, entry);
+      if (is_abandoned && call.stage == UnsettledCall::Stage::deciding) undecided.emplace(id, entry);
       if (call.stage == UnsettledCall::Stage::unknown_fate ||
-          (is_abandoned && call.stage == UnsettledCall::Stage::open))
+          (is_abandoned && call.stage != UnsettledCall::Stage::booked))
         calls.emplace(id, std::move(call));
     }
-    tidies ? retire_oldest(std::move(calls), reply) : reply({std::move(calls)});
+    drop_uncharged(std::move(calls), std::move(undecided), tidies, reply);
   };
   const std::string remembered_for = std::to_string(link_.node().settings().hold_ttl.count());
   link_.ask(Link::ledger_command({keys_.nodes()}, {"nodes", remembered_for}), unless_failed(reply, pick));
+}
+
+void SharedLedger::drop_uncharged(Calls calls, Entries undecided, bool tidies, const Reply<Calls>& reply) {
+  const Micros oldest = link_.store_time(KeyLayout::ledger_slot()) - holds_surely_kept_for;
+  std::erase_if(undecided, [&](const auto& each) { return calls.at(each.first).held_at < oldest; });
+  std::vector<ExpectedHold> holds;
+  for (const auto& [id, entry] : undecided) {
+    for (const KeyOperation& refund : calls.at(id).refunds) holds.push_back({id, refund});
+  }
+  find_charged_calls(link_, std::move(holds),
+                     [this, calls = std::move(calls), undecided = std::move(undecided), tidies,
+                      reply](const ChargedCalls& found) mutable {
+                       std::size_t tidied = 0;
+                       for (const auto& [id, entry] : undecided) {
+                         const bool is_charged = found.charged.contains(id);
+                         if (!is_charged && found.unknown.contains(id)) continue;
+                         UnsettledCall& call = calls.at(id);
+                         call.stage = UnsettledCall::Stage::open;
+                         if (tidies && ++tidied <= calls_tidied_at_once)
+                           replace_entry(id, entry, is_charged ? call.pack() : "");
+                         if (!is_charged) calls.erase(id);
+                       }
+                       tidies ? retire_oldest(std::move(calls), reply) : reply({std::move(calls)});
+                     });
 }
 
 void SharedLedger::finish_settlements(const std::string& id, const std::string& entry) {
@@ -145,7 +182,7 @@ void SharedLedger::finish_settlements(const std::string& id, const std::string& 
   send_all(settlements, [this, id, entry, last_entry, settlements](const ledger::Result<bool>& sent) {
     if (!sent.value) return;
     for (const KeyOperation& settlement : settlements) read_level(link_, settlement);
-    CallsJob{keys_, {"replace", id, entry, last_entry}}.run(link_, [](const resp::Reply& /*reply*/) {});
+    replace_entry(id, entry, last_entry);
   });
 }
 

@@ -80,6 +80,42 @@ class FleetLedger : public testing::Test {
     return ask<std::vector<ledger::OrphanedHold>>(&ledger::Ledger::orphaned_holds).value;
   }
 
+  /// A node dies once the ledger knows of a call that it is about to decide. The store has then run the
+  /// decision, or never does.
+  void die_deciding(const std::vector<engine::Charge>& charges, bool is_decided,
+                    core::Micros admitted_at = engine::system_now().wall) {
+    struct Unanswered final : engine::Store {
+      engine::Completion decide(engine::StoreRequest& /*request*/, core::Instant /*now*/) override {
+        was_asked = true;
+        return engine::Completion::pending;
+      }
+      engine::Completion settle(engine::StoreRequest& request, core::Instant now) override {
+        return decide(request, now);
+      }
+      bool was_asked = false;
+    } script;
+    ScriptStore doomed{options};
+    const core::Instant now = engine::system_now();
+    doomed.time = now.wall;
+    redis::CallJournal journal{doomed.loop, doomed.link, doomed.lua_store, script, script};
+    const engine::Usage held{.tenant = "acme",
+                             .requests = 1,
+                             .usd = core::Money{(charges[0].cost - charges[0].overdraft).count()},
+                             .basis = engine::Basis::kept_hold};
+    std::vector<engine::Outcome> outcomes(charges.size());
+    engine::StoreRequest request;
+    request.charges = charges;
+    request.outcomes = outcomes;
+    request.usage = &held;
+    request.settle_state.journaled = {.call_id = 1, .admitted_at = admitted_at};
+    journal.write_ahead().decide(request, now);
+    ASSERT_TRUE(doomed.run_until([&] { return script.was_asked; }));
+    if (is_decided) doomed.decide(request, now);
+  }
+  std::int64_t stored_entries() const {
+    return server.ask({"HLEN", redis::LedgerKeys{options.prefix}("calls")}).integer;
+  }
+
   Server server;
   redis::Options options = [this] {
     redis::Options brief = options_for(server);
@@ -160,6 +196,50 @@ TEST_F(FleetLedger, ADeadNodesHoldIsKeptUntilItIsReleased) {
   EXPECT_FALSE(ask<bool>(&ledger::Ledger::release_hold, id).value);
   EXPECT_EQ(reader.peek(budget)->used, core::Cost{100});
   EXPECT_THAT(usage(), testing::ElementsAre("acme 1 100"));
+}
+
+TEST_F(FleetLedger, ACallThatADeadNodeHadRefusedOrNotYetChargedLeavesNoRecord) {
+  die_deciding({{&budget, "key", core::Cost{1001}, true}}, true);
+  die_deciding({{&budget, "key", core::Cost{300}, true}}, false);
+  EXPECT_THAT(usage(), testing::IsEmpty());
+  EXPECT_THAT(orphans(), testing::IsEmpty());
+  EXPECT_TRUE(reader.run_until([&] { return stored_entries() == 0; }));
+}
+
+TEST_F(FleetLedger, ACallThatWasChargedAsItsNodeDiedKeepsItsRecord) {
+  die_deciding({{&budget, "key", core::Cost{300}, true}}, true);
+  die_deciding({{&budget, "key", core::Cost{5000}, true, false, core::Cost{4990}}}, true);
+  EXPECT_THAT(usage(), testing::ElementsAre("acme kept 2 310"));
+  EXPECT_EQ(orphans().size(), 2);
+
+  // Once their holds have been seen, the records no longer depend on them.
+  usage();
+  server.ask({"DEL", server.keys("*:open").at(0)});
+  EXPECT_THAT(usage(), testing::ElementsAre("acme kept 2 310"));
+}
+
+TEST_F(FleetLedger, ADeadNodesCallThatNeededNoHoldKeepsItsRecord) {
+  budget.shadow = true;
+  die_deciding({{&budget, "key", core::Cost{1001}, true}}, true);
+  EXPECT_THAT(usage(), testing::ElementsAre("acme kept 1 1001"));
+}
+
+TEST_F(FleetLedger, ADeadNodesCallKeepsItsRecordUntilTheStoreCanTellThatItWasRefused) {
+  server.ask({"ACL", "SETUSER", "default", "-zscore"});
+  const redis::UnsettledCall call{.node = "dead",
+                                  .held_at = engine::system_now().wall,
+                                  .usage = {.tenant = "acme", .requests = 1},
+                                  .refunds = {{.rule = budget.rule}},
+                                  .stage = redis::UnsettledCall::Stage::deciding};
+  server.ask({"HSET", redis::LedgerKeys{options.prefix}("calls"), "left", call.pack()});
+  EXPECT_EQ(orphans().size(), 1);
+  server.ask({"ACL", "SETUSER", "default", "+zscore"});
+  EXPECT_THAT(orphans(), testing::IsEmpty());
+}
+
+TEST_F(FleetLedger, ADeadNodesCallWhoseHoldMayHaveExpiredKeepsItsRecord) {
+  die_deciding({{&budget, "key", core::Cost{300}, true}}, false, engine::system_now().wall - 3h);
+  EXPECT_THAT(usage(), testing::ElementsAre("acme kept 1 300"));
 }
 
 TEST_F(FleetLedger, ADeadNodesSettlementOfABalanceIsFinishedAndItsLevelRemembered) {

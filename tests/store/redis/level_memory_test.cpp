@@ -43,6 +43,19 @@ TEST_F(RememberedLevel, ThatWasSeenWhileTheStoreWasMendedDoesNotUndoAResetAtTheN
   EXPECT_EQ(used_after(memory.on_loss({}, a_monday.wall)), 0);
 }
 
+TEST_F(RememberedLevel, ThatWasOnlyFoundLeavesHalfOfTheRoomForKeysThatAreCharged) {
+  const redis::KeyOperation first = key;
+  for (std::size_t i = 0; i < redis::max_remembered_client_keys / 2; ++i) {
+    ASSERT_TRUE(memory.has_room_to_spare(key));
+    memory.note(key, {.settle_token = {.after = {.used = core::Cost{1}}}}, a_monday.wall);
+    key.location.allowance = engine::AllowanceId{i};
+  }
+  EXPECT_FALSE(memory.has_room_to_spare(key));
+  EXPECT_TRUE(memory.has_room_to_spare(first));
+  see(7, a_monday.wall);
+  EXPECT_EQ(memory.level_of(key.location, limit.rule, a_monday.wall), core::Cost{7});
+}
+
 TEST_F(RememberedLevel, ThatWasSpentSinceAResetIsPutBack) {
   see(4, a_monday.wall - 1min);
   memory.set_verified_until(core::never);

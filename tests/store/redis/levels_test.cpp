@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -19,6 +20,15 @@ class DurableLevels : public testing::Test {
   static void verify(WholeNode& node) {
     const core::Micros now = redis::steady_time();
     ASSERT_TRUE(node.run_until([&] { return node.node->levels().verified_until() > now; }));
+  }
+  /// Has the node read the whole store. Returns how many pages that took.
+  int walk(const engine::RulesByAllowance& rules) {
+    for (int pages = 1;; ++pages) {
+      std::optional<bool> has_more;
+      node.store.ledger().remember_some_levels(rules, [&](const auto& more) { has_more = more.value; });
+      node.run_until([&] { return has_more.has_value(); });
+      if (!has_more.value_or(false)) return pages;
+    }
   }
   std::int64_t used(const engine::Limit& limit) { return WholeNode{options}.peek(limit)->used.count(); }
   /// The names of the keys' states and sets.
@@ -44,6 +54,66 @@ TEST_F(DurableLevels, AnEmptiedStoreGetsBackTheLevelsOfEveryAlgorithm) {
   verify(node);
   for (const engine::Limit& limit : limits) EXPECT_EQ(used(limit), 60);
   EXPECT_EQ(node.store.ledger().health().rollbacks, 1);
+}
+
+TEST_F(DurableLevels, KeysThatWereOnlyFoundInTheStoreArePutBack) {
+  std::vector<engine::Limit> limits;
+  engine::RulesByAllowance rules;
+  {
+    WholeNode gone{options};
+    for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::sliding_log,
+                                      Algorithm::sliding_counter, Algorithm::fixed_window}) {
+      const engine::Limit& limit = limits.emplace_back(make_limit("yearly", algorithm, "100/8760h"));
+      rules.emplace(limit.id, limit.rule);
+      ASSERT_TRUE(gone.take(limit, "key", 60).allowed());
+      ASSERT_TRUE(gone.take(limit, "key", 5, true).allowed());
+    }
+  }
+  server.ask({"EVAL", "for i = 1, 1000 do redis.call('SET', 'other' .. i, '') end", "0"});
+  EXPECT_GT(walk(rules), 1);
+  verify(node);
+  server.ask({"FLUSHALL"});
+  verify(node);
+  for (const engine::Limit& limit : limits) EXPECT_EQ(used(limit), 60) << "what was only held is left out";
+}
+
+TEST_F(DurableLevels, AKeyThatWasFoundKeepsItsKindOfExpiryAndYieldsToAReset) {
+  WholeNode other{options};
+  take_as_tenant(other, quota, 60);
+  other.take(quota, "address", 10);
+  other.take(quota, "forgiven", 10);
+  walk({{quota.id, quota.rule}});
+  verify(node);
+  const Asked reset{other, {{&quota, "forgiven"}}, engine::system_now(), engine::Intent::reset};
+  other.peek(quota);
+  // The other node stands still, so it puts nothing back. The store keeps only the time of the reset.
+  redis::KeyLayout layout{options.prefix};
+  const auto name_of_state = [&](std::string_view key) {
+    const redis::KeyLocation location = layout.location_of({&quota, key});
+    return server.keys("*{" + std::string{location.tag.data(), location.tag.size()} + "}:????????????????")
+        .at(0);
+  };
+  const std::string tenants = name_of_state("key");
+  const std::string address = name_of_state("address");
+  server.ask({"DEL", tenants, address, redis::LedgerKeys{options.prefix}.marks()});
+  verify(node);
+  EXPECT_EQ(server.ask({"PTTL", tenants}).integer, -1);
+  EXPECT_GT(server.ask({"PTTL", address}).integer, 0);
+  EXPECT_EQ(node.take(quota, "forgiven")->used, core::Cost{1});
+}
+
+TEST_F(DurableLevels, AWindowOfAnotherLengthIsNotTakenForTheLimitsOwn) {
+  engine::Limit longer = make_limit("quota", Algorithm::fixed_window, "100/8761h");
+  longer.id = quota.id;
+  WholeNode{options}.take(longer, "key", 60);
+  const redis::KeyLocation location = redis::KeyLayout{options.prefix}.location_of({&quota, "key"});
+  const auto remembered = [&] {
+    return node.node->levels().level_of(location, longer.rule, engine::system_now().wall);
+  };
+  walk({{quota.id, quota.rule}});
+  EXPECT_EQ(remembered(), core::Cost{});
+  walk({{quota.id, longer.rule}});
+  EXPECT_EQ(remembered(), core::Cost{60});
 }
 
 TEST_F(DurableLevels, WhatCameAfterTheLastMarkIsPutBackToo) {
