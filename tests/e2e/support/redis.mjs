@@ -98,13 +98,23 @@ export async function beginMove(nodes, key) {
   const [from, to] = [nodes[owner], nodes[(owner + 1) % nodes.length]];
   await to.ask('CLUSTER', 'SETSLOT', slot, 'IMPORTING', from.id);
   await from.ask('CLUSTER', 'SETSLOT', slot, 'MIGRATING', to.id);
-  const moveKey = async () => {
-    const name = await from.ask('CLUSTER', 'GETKEYSINSLOT', slot, 1);
-    if (name) await from.ask('MIGRATE', '127.0.0.1', to.port, name, 0, 5000);
-    return name !== '';
+  const namesLeft = async (most) =>
+    (await from.ask('CLUSTER', 'GETKEYSINSLOT', slot, most)).split('\n').filter(Boolean);
+  const migrate = async (names) => {
+    if (names.length > 0) await from.ask('MIGRATE', '127.0.0.1', to.port, '', 0, 5000, 'KEYS', ...names);
+    return names.length > 0;
+  };
+  const moveKey = async () => migrate(await namesLeft(1));
+  // Requests wait while the slot is half moved, and there can be a hundred receipts. So those go in two lots.
+  const moveKeys = async () => {
+    const names = await namesLeft(1000);
+    const receipts = names.filter((name) => name.includes(':receipt:'));
+    const others = names.filter((name) => !receipts.includes(name)).map((name) => [name]);
+    for (const lot of [receipts.splice(0, receipts.length >> 1), ...others, receipts]) await migrate(lot);
+    return names.length > 0;
   };
   const finish = async () => {
-    while (await moveKey());
+    while (await moveKeys());
     for (const node of new Set([to, from, ...nodes]))
       await node.ask('CLUSTER', 'SETSLOT', slot, 'NODE', to.id);
   };
