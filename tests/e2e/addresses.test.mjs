@@ -24,9 +24,9 @@ const portsOf = (penstock) =>
   penstock.matches(/gateway listening on \S+:(\d+)/).map(([, port]) => Number(port));
 const files = ({ certFile, keyFile }) => ({ certificate: certFile, key: keyFile });
 
-async function handshake(port, servername) {
+async function handshake(port, servername, more) {
   const options = { host: '127.0.0.1', port, servername, rejectUnauthorized: false, ALPNProtocols: ['h2'] };
-  const socket = tls.connect(options);
+  const socket = tls.connect({ ...options, ...more });
   await once(socket, 'secureConnect');
   const { subjectaltname: names, fingerprint256: fingerprint } = socket.getPeerCertificate();
   const protocol = socket.alpnProtocol;
@@ -45,6 +45,36 @@ async function refusalOf(t, listen) {
   assert.ok(code === 1 || code === 2, stderr);
   return stderr;
 }
+
+test('an RSA and an ECDSA certificate for one name both serve', async (t) => {
+  const wanted = [
+    ['a.test', true],
+    ['b.test', false],
+    ['a.test', false],
+    ['b.test', true],
+    ['b.test', false],
+  ];
+  const certificates = await Promise.all(
+    wanted.map(([name, rsa]) => makeCertificate(t, `DNS:${name}`, { rsa })),
+  );
+  const fingerprints = certificates.map(({ cert }) => new X509Certificate(cert).fingerprint256);
+  const listen = { gateway: { address, tls: certificates.map(files) } };
+  const [port] = portsOf(await startPenstock(t, gatewayConfig({ url: 'http://127.0.0.1:1' }, { listen })));
+  const clients = [
+    { sigalgs: 'rsa_pss_rsae_sha256' },
+    { sigalgs: 'ecdsa_secp256r1_sha256' },
+    { maxVersion: 'TLSv1.2', ciphers: 'ECDHE-RSA-AES128-GCM-SHA256' },
+    { maxVersion: 'TLSv1.2', ciphers: 'ECDHE-ECDSA-AES128-GCM-SHA256' },
+  ];
+  for (const [name, expected] of Object.entries({ 'a.test': [0, 2], 'b.test': [3, 1], '': [0, 2] })) {
+    const served = await Promise.all(clients.map((client) => handshake(port, name, client)));
+    assert.deepEqual(
+      served.map(({ fingerprint }) => fingerprints.indexOf(fingerprint)),
+      [...expected, ...expected],
+      name,
+    );
+  }
+});
 
 test('a gateway with several addresses and certificates', async (t) => {
   const names = ['DNS:api.test', 'DNS:*.shop.test', 'DNS:pay.shop.test'];

@@ -1,5 +1,6 @@
 #include "io/net/tls.hpp"
 
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
@@ -74,22 +75,44 @@ int choose_http_version(SSL* /*ssl*/, const unsigned char** chosen, unsigned cha
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
+/// Whether two certificates have the same subject and the same list of other names.
+bool has_same_names(const X509* a, const X509* b) {
+  const auto names_of = [](const X509* certificate) -> std::string_view {
+    X509_EXTENSION* names =
+        X509_get_ext(certificate, X509_get_ext_by_NID(certificate, NID_subject_alt_name, -1));
+    if (names == nullptr) return {};
+    const ASN1_OCTET_STRING* bytes = X509_EXTENSION_get_data(names);
+    return {reinterpret_cast<const char*>(ASN1_STRING_get0_data(bytes)),
+            static_cast<std::size_t>(ASN1_STRING_length(bytes))};
+  };
+  return X509_subject_name_cmp(a, b) == 0 && names_of(a) == names_of(b);
+}
+
 /// A server's certificates. The first context owns the list, since a handshake may outlive its `TlsServer`.
 struct CertificateChoice {
   SSL_CTX* first = nullptr;
   std::vector<TlsServer> others;
 
-  SSL_CTX* context_for(std::string_view name) const {
-    for (const unsigned flags : {X509_CHECK_FLAG_NO_WILDCARDS, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS}) {
-      const auto has_name = [&](SSL_CTX* context) {
-        return X509_check_host(SSL_CTX_get0_certificate(context), name.data(), name.size(), flags, nullptr) ==
-               1;
-      };
-      if (has_name(first)) return first;
-      const auto found = std::ranges::find_if(others, has_name, &TlsServer::context);
-      if (found != others.end()) return found->context();
+  std::vector<SSL_CTX*> contexts_where(auto suits) const {
+    std::vector<SSL_CTX*> found;
+    if (suits(SSL_CTX_get0_certificate(first))) found.push_back(first);
+    for (const TlsServer& other : others) {
+      if (suits(SSL_CTX_get0_certificate(other.context()))) found.push_back(other.context());
     }
-    return first;
+    return found;
+  }
+
+  /// At least one. `name` is null if the client gave none.
+  std::vector<SSL_CTX*> contexts_for(const char* name) const {
+    for (const unsigned flags : {X509_CHECK_FLAG_NO_WILDCARDS, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS}) {
+      auto found = contexts_where([&](X509* certificate) {
+        return name != nullptr && X509_check_host(certificate, name, 0, flags, nullptr) == 1;
+      });
+      if (!found.empty()) return found;
+    }
+    return contexts_where([this](const X509* certificate) {
+      return has_same_names(certificate, SSL_CTX_get0_certificate(first));
+    });
   }
 };
 
@@ -102,8 +125,18 @@ int certificate_choice_index() {
 }
 
 int choose_certificate(SSL* ssl, int* /*alert*/, void* choice) {
-  if (const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name))
-    SSL_set_SSL_CTX(ssl, static_cast<const CertificateChoice*>(choice)->context_for(name));
+  const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
+  const auto contexts = static_cast<const CertificateChoice*>(choice)->contexts_for(name);
+  SSL_set_SSL_CTX(ssl, contexts.front());
+  // A session has a place for each type of key, and OpenSSL picks the one that suits the client. A second
+  // certificate of one type fails here.
+  for (SSL_CTX* other : std::span{contexts}.subspan(1)) {
+    STACK_OF(X509)* chain = nullptr;
+    SSL_CTX_get0_chain_certs(other, &chain);
+    if (SSL_use_cert_and_key(ssl, SSL_CTX_get0_certificate(other), SSL_CTX_get0_privatekey(other), chain,
+                             0) != 1)
+      ERR_clear_error();
+  }
   return SSL_TLSEXT_ERR_OK;
 }
 

@@ -48,8 +48,9 @@ class TlsServer {
  public:
   /// Throws std::runtime_error, naming the file and the cause.
   explicit TlsServer(const TlsServerOptions& options);
-  /// A client gets the first certificate that has the name that it asks for (SNI), or else the first whose
-  /// wildcard covers the name, or else the first of all. There must be at least one.
+  /// A client gets a certificate that has the name that it asks for (SNI), or else whose wildcard covers the
+  /// name, or else with the names of the first. Of those, it gets the first with the type of key that it
+  /// prefers. There must be at least one.
   static TlsServer choosing_from(std::span<const TlsServerOptions> certificates);
 
   ssl_ctx_st* context() const { return context_.get(); }
