@@ -120,6 +120,50 @@ for (const [name, start] of Object.entries(proxies)) {
   });
 }
 
+test('nginx charges a request once, however often it redirects it internally', async (t) => {
+  const app = await startUpstream(t);
+  const penstock = await startPenstock(t, {
+    listen: { api: anyPort },
+    limits: { daily: { algorithm: 'sliding_log', rate: '4/day', key: 'ip' } },
+    tenants: { acme: { keys: ['a-key-for-the-tenant-acme'] } },
+    routes: [{ path: '/ready' }, { path: '/', limits: ['daily'] }],
+  });
+  const ports = { 8080: await freePort(), 8081: penstock.ports.api, 3000: app.port };
+  const site = example('forward-auth/nginx.conf', ports);
+  const [protection] = site.match(/auth_request \/_penstock;.*?@refused;/s);
+  const locations = `
+    location /tried { ${protection} try_files /none /app; }
+    location /indexed/ { ${protection} index /tried; }
+    location /missing { ${protection} error_page 404 = /indexed/; }
+    location /sorry { ${protection.replace('@refused', '/app')} }
+    location / {`;
+  const directory = temporaryDirectory(t, {
+    'nginx.conf': nginxConfig(site.replace('location / {', locations)),
+  });
+  startIsolated(t, findProgram('nginx'), ['-e', 'stderr', '-p', directory, '-c', 'nginx.conf']);
+  const headers = {
+    'x-api-key': 'a-key-for-the-tenant-acme',
+    'x-request-id': 'the-same',
+    'penstock-answer': '200',
+    'penstock-tenant': 'globex',
+  };
+  const send = (path) => request(`http://127.0.0.1:${ports[8080]}${path}?penstock_answer=200`, { headers });
+  await until(async () => (await send('/ready').catch(() => ({}))).status === 200);
+
+  for (const [i, path] of ['/tried', '/indexed/', '/missing', '/app'].entries()) {
+    const response = await send(path);
+    assert.equal(response.status, 200, path);
+    assert.match(response.headers.ratelimit, new RegExp(`^"daily";r=${3 - i};t=\\d+$`));
+    assert.equal(app.requests.at(-1).headers['penstock-tenant'], 'acme');
+  }
+  assert.equal((await send('/tried')).status, 429);
+  // A refusal that is redirected to the application is still a refusal.
+  const redirected = await send('/sorry');
+  assert.equal(redirected.status, 403);
+  assert.ok(Number(redirected.headers['retry-after']) <= 86_400);
+  assert.equal(app.requests.length, 5);
+});
+
 test('nginx is understood when it describes a request as ingress-nginx does', async (t) => {
   const app = await startUpstream(t);
   const penstock = await startPenstock(t, example('forward-auth/penstock.yaml', { 8081: 0 }));
