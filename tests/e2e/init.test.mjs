@@ -8,6 +8,9 @@ import OpenAI from 'openai';
 import { booked, outputOf, runThreeCommands, startProviders } from './support/billing/guide.mjs';
 import { repeat, request, runPenstock, startUpstream, tally, temporaryDirectory } from './support/index.mjs';
 
+const tokenIn = (folder) =>
+  fs.readFileSync(path.join(folder, 'penstock.yaml'), 'utf8').match(/^ +token: (admin_\w{48})$/m)[1];
+
 /** Runs `init`, and then the commands that it prints. */
 async function followSteps(t, kind, surroundings) {
   const printed = await outputOf(['init', kind], temporaryDirectory(t));
@@ -47,8 +50,6 @@ test('init overwrites no file, follows no link, and writes nothing for an unknow
 test('init agents makes an admin token of its own, without which no budget can be raised', async (t) => {
   const { upstreams, env } = await startProviders(t);
   const { penstock, key, cwd, printed } = await followSteps(t, 'agents', { upstreams, env });
-  const tokenIn = (folder) =>
-    fs.readFileSync(path.join(folder, 'penstock.yaml'), 'utf8').match(/^ +token: (admin_\w{48})$/m)[1];
   const raise = async (headers) => {
     const json = { limits: [{ monthly: { rate: '5000/month' } }] };
     return (await request(penstock.url('/v1/tenants/alice', 'admin'), { method: 'PATCH', json, headers }))
@@ -59,11 +60,20 @@ test('init agents makes an admin token of its own, without which no budget can b
   assert.equal(await raise({ authorization: `Bearer ${tokenIn(cwd)}` }), 200);
   assert.ok(!printed.includes(tokenIn(cwd)));
   await outputOf(['usage'], cwd);
+});
 
-  const other = temporaryDirectory(t);
-  await outputOf(['init', 'agents'], other);
-  assert.notEqual(tokenIn(other), tokenIn(cwd));
-  assert.equal(fs.statSync(path.join(other, 'penstock.yaml')).mode & 0o077, 0);
+test('each config has a new admin token, which only its owner can read', async (t) => {
+  const tokens = new Set();
+  for (const kind of ['agents', 'llm', 'api']) {
+    const cwd = temporaryDirectory(t);
+    assert.match(
+      await outputOf(['init', kind], cwd),
+      /asks for the admin\stoken, which is in penstock\.yaml/,
+    );
+    tokens.add(tokenIn(cwd));
+    assert.equal(fs.statSync(path.join(cwd, 'penstock.yaml')).mode & 0o077, 0);
+  }
+  assert.equal(tokens.size, 3);
 });
 
 test('an error in --limit names the limit as the config does', async (t) => {
@@ -104,7 +114,9 @@ test('the steps of init api admit visitors and clients with a key, and stop gues
   const app = await startUpstream(t, ({ url }, response) =>
     response.writeHead(url === '/login' ? 401 : 200).end(),
   );
-  const { penstock, key } = await followSteps(t, 'api', { upstreams: { 'http://127.0.0.1:3000': app.url } });
+  const { penstock, key, cwd } = await followSteps(t, 'api', {
+    upstreams: { 'http://127.0.0.1:3000': app.url },
+  });
   assert.equal((await request(penstock.url('/'))).status, 200);
   assert.equal((await request(penstock.url('/api/things'))).status, 401);
   assert.equal(
@@ -115,4 +127,11 @@ test('the steps of init api admit visitors and clients with a key, and stop gues
     401: 10,
     429: 2,
   });
+
+  // The commands find the admin token by themselves, and the console's page loads without it.
+  assert.match(await outputOf(['keys', 'list'], cwd), /acme/);
+  assert.match(await outputOf(['why', '127.0.0.1'], cwd), /login/);
+  const admin = async (target, headers) => (await request(penstock.url(target, 'admin'), { headers })).status;
+  assert.deepEqual([await admin('/'), await admin('/v1/tenants')], [200, 401]);
+  assert.equal(await admin('/v1/tenants', { authorization: `Bearer ${tokenIn(cwd)}` }), 200);
 });

@@ -62,7 +62,8 @@ Give the app's SDK that key, and this base URL:
   OpenAI             http://127.0.0.1:8080/v1
   Anthropic, Gemini  http://127.0.0.1:8080
 
-`penstock usage` and http://127.0.0.1:9090 show what each has spent.
+`penstock usage` and http://127.0.0.1:9090 show what each has spent. That page asks for the admin
+token, which is in penstock.yaml. Only you can read that file.
 )";
 
 constexpr std::string_view api_steps =
@@ -73,7 +74,8 @@ make a key for each client of /api:
   penstock keys create acme --plan free
 
 Send requests to http://127.0.0.1:8080, with the key as `Authorization: Bearer KEY`.
-The console is at http://127.0.0.1:9090.
+The console is at http://127.0.0.1:9090. It asks for the admin token, which is in penstock.yaml.
+Only you can read that file.
 )";
 
 struct Starter {
@@ -88,7 +90,7 @@ constexpr std::array<Starter, 3> starters{{
     {"api", embedded::api_template, api_steps},
 }};
 
-/// Where a template wants an admin token.
+/// Where each template has its admin token.
 constexpr std::string_view token_mark = "@NEW_TOKEN@";
 
 std::string new_admin_token() {
@@ -97,9 +99,10 @@ std::string new_admin_token() {
   return fmt::format("admin_{:02x}", fmt::join(random, ""));
 }
 
-/// Fails if anything has that name, even a link that leads nowhere. It leaves no partly written file.
-void write_new_file(const char* name, std::string_view text, mode_t mode) {
-  const int file = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+/// Only its owner can read the file. Fails if anything has that name, even a link that leads nowhere. It
+/// leaves no partly written file.
+void write_new_file(const char* name, std::string_view text) {
+  const int file = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   const ssize_t written = file < 0 ? -1 : ::write(file, text.data(), text.size());
   const int cause = written < 0 ? errno : ENOSPC;  // A short write sets no errno.
   if (file >= 0) ::close(file);
@@ -115,10 +118,8 @@ Exit write_starter(const Arguments& arguments) {
   const auto* starter = std::ranges::find(starters, arguments.at("KIND"), &Starter::kind);
   if (starter == starters.end()) throw std::invalid_argument{"KIND must be agents, llm or api"};
   std::string config{starter->config};
-  const std::size_t token_at = config.find(token_mark);
-  const bool has_token = token_at != std::string::npos;
-  if (has_token) config.replace(token_at, token_mark.size(), new_admin_token());
-  write_new_file("penstock.yaml", config, has_token ? 0600 : 0666);
+  config.replace(config.find(token_mark), token_mark.size(), new_admin_token());
+  write_new_file("penstock.yaml", config);
   fmt::print("Wrote penstock.yaml.\n\n{}", starter->next_steps);
   return Exit::done;
 }

@@ -2,9 +2,11 @@
 listen:
   # To serve other machines, use 0.0.0.0 and add `tls`.
   gateway: 127.0.0.1:8080
-  # The console. Every program on this machine can make keys here, until you write:
-  #   admin: {address: 127.0.0.1:9090, token: "${ADMIN_TOKEN}"}
-  admin: 127.0.0.1:9090
+  # The console. Whoever has this token can make keys.
+  # Before you share or commit the file, move the token to a variable: token: "${ADMIN_TOKEN}"
+  admin:
+    address: 127.0.0.1:9090
+    token: @NEW_TOKEN@
 
 # Behind a load balancer, name it, so that limits count its clients' addresses and not its own:
 # trusted_proxies: [10.0.0.0/8]

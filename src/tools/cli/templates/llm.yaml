@@ -2,9 +2,11 @@
 listen:
   # To serve other machines, use 0.0.0.0 and add `tls`.
   gateway: 127.0.0.1:8080
-  # The console. Every program on this machine can change budgets here, until you write:
-  #   admin: {address: 127.0.0.1:9090, token: "${ADMIN_TOKEN}"}
-  admin: 127.0.0.1:9090
+  # The console. Whoever has this token can change budgets.
+  # Before you share or commit the file, move the token to a variable: token: "${ADMIN_TOKEN}"
+  admin:
+    address: 127.0.0.1:9090
+    token: @NEW_TOKEN@
 
 limits:
   rpm: {rate: 60/min}
