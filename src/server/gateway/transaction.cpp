@@ -45,13 +45,10 @@ Transaction::Next Transaction::start() {
   if (const auto& cors = config.policy().cors;
       cors && responses::is_preflight(exchange.request().method, exchange.request().headers)) {
     context_.client = config.evaluator().identify(request_of(exchange), context_.arrived).client;
-    Reply allowed{.status = 204};
-    if (responses::allow_preflight(*cors, exchange.request(), allowed.headers)) {
-      context_.reply(std::move(allowed));
+    if (const auto refusal = responses::check_preflight(*cors, exchange.request())) {
+      context_.reject({403, std::string{*refusal}});
     } else {
-      log::report(log::PeerProblem::origin,
-                  "a preflight was refused: cors.origins does not list its page's origin");
-      context_.reject({403, "Pages from this origin may not call this service."});
+      context_.reply({.status = 204, .headers = responses::preflight_headers(*cors, exchange.request())});
     }
     return end();
   }

@@ -1,2 +1,2 @@
 penstock_library(responses PUBLIC penstock::engine penstock::http penstock::llm penstock::policy penstock::text
-                           fmt::fmt PRIVATE penstock::calendar penstock::ledger)
+                           fmt::fmt PRIVATE penstock::calendar penstock::ledger penstock::log)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/log/peer_problems.hpp"
+
 namespace penstock::responses {
 namespace {
 
@@ -31,8 +33,15 @@ bool is_preflight(std::string_view method, const http::Headers& headers) {
          headers.contains("access-control-request-method");
 }
 
-bool allow_preflight(const policy::Cors& cors, const http::RequestHead& request, http::Headers& response) {
-  if (!allowed_origin(cors, request)) return false;
+std::optional<std::string_view> check_preflight(const policy::Cors& cors, const http::RequestHead& request) {
+  if (allowed_origin(cors, request)) return std::nullopt;
+  log::report(log::PeerProblem::origin,
+              "a preflight was refused: cors.origins does not list its page's origin");
+  return "Pages from this origin may not call this service.";
+}
+
+http::Headers preflight_headers(const policy::Cors& cors, const http::RequestHead& request) {
+  http::Headers response;
   const http::Headers& asked = request.headers;
   add_list(response, "Access-Control-Allow-Methods", cors.methods,
            asked.find("access-control-request-method"));
@@ -40,7 +49,7 @@ bool allow_preflight(const policy::Cors& cors, const http::RequestHead& request,
            asked.find("access-control-request-headers"));
   response.add("Access-Control-Max-Age", fmt::to_string(cors.max_age / std::chrono::seconds{1}));
   response.add("Vary", "Access-Control-Request-Method, Access-Control-Request-Headers");
-  return true;
+  return response;
 }
 
 void add_cors_headers(const policy::Cors& cors, const http::RequestHead& request, http::Headers& response) {

@@ -250,11 +250,8 @@ admission::Rejection ForwardAuth::unenforceable(std::string_view need) {
 // the gateway, it needs no credentials and costs nothing.
 void ForwardAuth::answer_preflight(http::Exchange& exchange, Dialect dialect,
                                    const policy::Request& request) {
-  if (!context_.policy().cors->allows(*exchange.request().headers.find("origin"))) {
-    log::report(log::PeerProblem::origin,
-                "a preflight was refused: cors.origins does not list its page's origin");
-    return reject(exchange, dialect, {403, "Pages from this origin may not call this service."});
-  }
+  if (const auto refusal = responses::check_preflight(*context_.policy().cors, exchange.request()))
+    return reject(exchange, dialect, {403, std::string{*refusal}});
   const policy::Match& match = context_.evaluator().evaluate(request, context_.now());
   if (match.status == policy::Status::forbidden || match.status == policy::Status::bad_request)
     return reject(exchange, dialect, {static_cast<int>(match.status), std::string{match.problem}});
