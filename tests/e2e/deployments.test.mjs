@@ -280,6 +280,24 @@ test('a chunked upload goes with its length if it is small, or the route has buf
   );
 });
 
+test('an upload that streams is warned of, unless its route says so', async (t) => {
+  const app = await startUpstream(t);
+  const routes = [
+    { path: '/chosen', upstream: 'app', buffer: false },
+    { path: '/unset', upstream: 'app' },
+  ];
+  const penstock = await startPenstock(t, gatewayConfig(app, { routes }));
+  for (const { path } of routes) {
+    const headers = { 'transfer-encoding': 'chunked' };
+    await request(penstock.url(path), { body: 'a'.repeat(1 << 20), headers });
+    assert.equal(app.requests.at(-1).headers['transfer-encoding'], 'chunked');
+  }
+  const [, route] = await penstock.waitForLog(
+    /upload to the route (\S+) went upstream in chunks.*buffer: true/,
+  );
+  assert.equal(route, '/unset');
+});
+
 test('a redirect to the upstream’s own address leads through the gateway', async (t) => {
   const app = await startUpstream(t, ({ headers }, response) =>
     response.writeHead(302, { location: headers['x-to'] }).end(),

@@ -2,8 +2,9 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import test from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { python, startApplication } from './support/applications.mjs';
-import { request, root, startPenstock, temporaryDirectory } from './support/index.mjs';
+import { connectRaw, request, root, startPenstock, temporaryDirectory } from './support/index.mjs';
 import { anyPort } from './support/service.mjs';
 
 test('Django under gunicorn', async (t) => {
@@ -28,7 +29,6 @@ test('Django under gunicorn', async (t) => {
     routes: [
       { path: '/small', upstream: 'unix', strip_prefix: true, buffer: true },
       { path: '/large', upstream: 'unix', strip_prefix: true, buffer: true, max_body: '6MB' },
-      { path: '/streamed', upstream: 'unix', strip_prefix: true, buffer: false },
       ...Object.keys(upstreams).map((name) => ({ path: `/${name}`, upstream: name, strip_prefix: true })),
     ],
   });
@@ -44,23 +44,27 @@ test('Django under gunicorn', async (t) => {
     assert.equal(await upload(url, 5000), 0);
   });
 
-  await t.test('reads all of a small one through the gateway', async () => {
-    for (const route of ['/tcp', '/unix']) assert.equal(await upload(penstock.url(route), 5000), 5000);
+  await t.test('reads all of one through the gateway, from its first request on', async () => {
+    assert.equal(await upload(penstock.url('/tcp'), 100_000), 100_000);
+    for (const size of [5000, 6 << 20]) {
+      for (const route of ['/tcp', '/unix']) assert.equal(await upload(penstock.url(route), size), size);
+    }
+  });
+
+  await t.test('reads all of one that pauses', async () => {
+    const raw = await connectRaw(t, penstock.ports.gateway);
+    raw.write('POST /tcp/upload HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n');
+    // This pause is the input: it is longer than any other upstream's body is waited for.
+    await sleep(700);
+    raw.write('1\r\nc\r\n0\r\n\r\n');
+    await raw.waitFor(/"read": \d+/);
+    assert.match(raw.received, /"read": 3\b/);
   });
 
   await t.test('reads all of a large one on a route with buffer, up to its max_body', async () => {
     assert.equal(await upload(penstock.url('/small'), 1 << 20), 1 << 20);
     assert.equal(await upload(penstock.url('/large'), 6 << 20), 6 << 20);
     assert.equal(await upload(penstock.url('/large'), (6 << 20) + 1), 'status 413');
-  });
-
-  await t.test('is warned of when a large one streams, unless the route says so', async () => {
-    // gunicorn closes with the upload unread, and that reset may cut its response.
-    for (const route of ['/streamed', '/tcp']) await upload(penstock.url(route), 100_000).catch(() => {});
-    const [, route] = await penstock.waitForLog(
-      /upload to the route (\S+) went upstream in chunks.*buffer: true/,
-    );
-    assert.equal(route, '/tcp');
   });
 
   await t.test('redirects to its own address, and the client stays on the gateway', async () => {

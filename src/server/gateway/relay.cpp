@@ -20,6 +20,9 @@ constexpr std::chrono::seconds status_timeout{5};
 /// WSGI servers and others read a chunked body as empty, so one within these bounds is sent with its length.
 constexpr std::size_t longest_collected_body = std::size_t{64} << 10;
 constexpr std::chrono::milliseconds collect_timeout{500};
+/// The bounds until an upstream has shown that it reads chunks. A stall of `collect_timeout` still ends it.
+constexpr std::size_t longest_cautious_body = std::size_t{1} << 20;
+constexpr std::chrono::seconds cautious_collect_timeout{5};
 /// A status that no `count` lists, for a request that the upstream never received.
 constexpr int no_status = 0;
 
@@ -77,6 +80,10 @@ void Relay::start(std::optional<std::string_view> body) {
       check::contain("sending a request", [this] { stream_collected(); }, [this] { cut(); });
     });
     collect_timer_->start(collect_timeout);
+    collect_until_.reset();
+    if (!context_.route->buffer.has_value() &&
+        !context_.config->client_of(*context_.route).chunks().reads_chunks())
+      collect_until_ = context_.worker.loop.now() + cautious_collect_timeout;
   }
   if (!collecting_) return send(body);
   context_.exchange->read_body();
@@ -108,14 +115,14 @@ void Relay::send(std::optional<std::string_view> body) {
 void Relay::stream_collected() {
   if (!context_.route->buffer.has_value()) {
     log::report(log::PeerProblem::chunked_body,
-                "an upload to the route {} went upstream in chunks, which Django and some other WSGI "
+                "an upload to the route {} went upstream in chunks, which some WSGI "
                 "applications read as empty; give the route buffer: true, or buffer: false if its upstream "
                 "reads chunks",
                 context_.route->label);
   }
   collecting_ = false;
   collect_timer_->stop();
-  const std::string collected = std::exchange(body_, {});
+  const std::string collected = std::exchange(context_.body.text(), {});
   send(std::nullopt);
   if (!collected.empty()) pass_body(collected);
 }
@@ -134,9 +141,21 @@ void Relay::ClientSide::on_body(std::string_view bytes) {
   relay_.pass_body(bytes);
 }
 
+bool Relay::collect(std::string_view bytes) {
+  const std::size_t longest = collect_until_ ? longest_cautious_body : longest_collected_body;
+  if (context_.body.text().size() + bytes.size() > longest) return false;
+  if (collect_until_) {
+    if (context_.worker.loop.now() > *collect_until_) return false;
+    collect_timer_->start(collect_timeout);
+  }
+  return context_.body.append(context_.client_id(), bytes);
+}
+
 void Relay::pass_body(std::string_view bytes) {
-  if (collecting_ && collect_timer_ && body_.size() + bytes.size() > longest_collected_body)
+  if (collecting_ && collect_timer_) {
+    if (collect(bytes)) return;
     stream_collected();
+  }
   if (collecting_) body_ += bytes;
   if (call_ != nullptr && !call_->write(bytes)) context_.exchange->pause_body();
 }
@@ -157,8 +176,10 @@ void Relay::refuse_long_body() {
 void Relay::ClientSide::on_body_end(const http::Headers& trailers) {
   // Only a chunked body can carry trailers.
   if (relay_.collecting_ && relay_.collect_timer_ && !trailers.empty()) relay_.stream_collected();
+  if (relay_.collecting_ && relay_.collect_timer_) relay_.context_.body.finish();
   relay_.collect_timer_.reset();
-  if (std::exchange(relay_.collecting_, false)) return relay_.send(relay_.body_);
+  if (std::exchange(relay_.collecting_, false))
+    return relay_.send(relay_.context_.body.whole().value_or(relay_.body_));
   relay_.sent_all_ = true;
   if (relay_.call_ == nullptr) return;
   http::Headers passed = trailers;
@@ -186,6 +207,7 @@ void Relay::on_head(http::ResponseHead& head) {
   } else {
     context_.set_cause(telemetry::cause::upstream);
     context_.time_upstream();
+    context_.config->client_of(*context_.route).note_response(head);
   }
   responding_ = true;
   context_.body.clear();

@@ -54,6 +54,8 @@ class Relay final : http::CallObserver {
   void on_upgrade(http::ResponseHead& head, net::Stream stream) override;
 
   void send(std::optional<std::string_view> body);
+  /// Keeps a piece of a body of unknown length. False if it is time to stream instead.
+  bool collect(std::string_view bytes);
   /// Gives up waiting for a whole body, and sends what has come as the start of a stream.
   void stream_collected();
   void pass_body(std::string_view bytes);
@@ -77,10 +79,11 @@ class Relay final : http::CallObserver {
   http::Call* call_ = nullptr;
   bool must_settle_ = false;
   bool uploading_ = false;   ///< The client's body is passed on as it comes.
-  bool collecting_ = false;  ///< The client's body goes into `body_`, and nothing is sent until it is whole.
+  bool collecting_ = false;  ///< Nothing is sent until the client's body is whole.
   /// Runs while a body of unknown length is collected.
   std::unique_ptr<net::Timer> collect_timer_;
-  std::uint64_t received_ = 0;  ///< Of the client's body.
+  std::optional<net::Millis> collect_until_;  ///< Set unless the upstream is known to read chunks.
+  std::uint64_t received_ = 0;                ///< Of the client's body.
   bool body_was_parsed_ = false;
   bool only_keeps_slot_ = false;
   std::string body_;                     ///< Also kept while another server of a pool may need it.

@@ -3,11 +3,20 @@
 #include <utility>
 
 #include "base/check/contain.hpp"
-#include "base/log/peer_problems.hpp"
 #include "server/responses/cors.hpp"
 #include "server/responses/identity_headers.hpp"
 
 namespace penstock::gateway {
+namespace {
+
+/// Whether the route leaves `buffer` to Penstock, and its upstream would lose a body that came in chunks.
+bool upstream_needs_length(const Context& context) {
+  const policy::Route* route = context.route;
+  return route != nullptr && route->upstream && !route->buffer.has_value() &&
+         context.config->client_of(*route).chunks().needs_length();
+}
+
+}  // namespace
 
 Transaction::Transaction(WorkerState& worker, std::function<void(Transaction&)> on_free)
     : context_(worker, *this), on_free_(std::move(on_free)), relay_(context_, [this] {
@@ -119,8 +128,9 @@ Transaction::Next Transaction::read_body() {
   const policy::Route* route = context_.route;
   const bool states_bound =
       route != nullptr && route->buffer.value_or(false) && route->max_body != policy::Route::any_size;
-  auto rejection =
-      intake_.read_whole(may_be_metered || states_bound ? BodyBuffer::max_metered : BodyBuffer::max_plain);
+  const bool is_for_length = !context_.exchange->request().content_length && upstream_needs_length(context_);
+  auto rejection = intake_.read_whole(
+      may_be_metered || states_bound || is_for_length ? BodyBuffer::max_metered : BodyBuffer::max_plain);
   return rejection ? Next{context_.admission.on_failed(std::move(*rejection))} : std::nullopt;
 }
 
@@ -149,8 +159,8 @@ Transaction::Next Transaction::size() {
   if (context_.upstream == nullptr) return admission.on_failed({404, "This path's route has no upstream."});
   if (!admission.permit() && intake_.exceeds_max_body())
     return admission.on_failed(over_max_body(*context_.route));
-  if (context_.route->buffer.value_or(false) && !context_.exchange->request().content_length &&
-      !context_.body.whole())
+  if (!context_.exchange->request().content_length && !context_.body.whole() &&
+      (context_.route->buffer.value_or(false) || upstream_needs_length(context_)))
     return admission.on_body_needed();
   if (!is_provider(context_.upstream)) {
     context_.metering.reset();

@@ -86,7 +86,10 @@ std::shared_ptr<upstream::Pacer> pacer_of(const policy::Upstream& upstream, bool
 
 UpstreamClient::UpstreamClient(const WorkerState& worker, const policy::Upstream& upstream,
                                const SharedConfig& config)
-    : loop_(worker.loop), upstream_(upstream), pacer_(pacer_of(upstream, worker.store_is_shared)) {
+    : loop_(worker.loop),
+      upstream_(upstream),
+      pacer_(pacer_of(upstream, worker.store_is_shared)),
+      chunks_(ChunkSupport::shared_for(upstream.url)) {
   for (std::size_t i = 0; i <= upstream.fallbacks.size(); ++i) {
     const policy::Upstream& server = upstream_at(i);
     const http::ClientOptions options{.tls = config.tls_of(server),

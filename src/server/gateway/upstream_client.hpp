@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "io/http/client.hpp"
 #include "policy/rules/upstream.hpp"
+#include "server/gateway/chunk_support.hpp"
 #include "server/gateway/pool_client.hpp"
 #include "upstream/paced_call.hpp"
 
@@ -47,6 +49,14 @@ class UpstreamClient {
   http::Call& send(const policy::Upstream& to, std::string_view key, http::RequestHead& head,
                    http::CallObserver& observer);
 
+  const ChunkSupport& chunks() const { return *chunks_; }
+  /// Learns what kind of server the upstream is, from one response a second.
+  void note_response(const http::ResponseHead& head) {
+    if (loop_.now() < next_look_) return;
+    next_look_ = loop_.now() + std::chrono::seconds{1};
+    chunks_->learn_from(head.headers);
+  }
+
   /// Logs a failed call, unless another was logged within a second.
   void report(const http::Failure& failure);
 
@@ -80,6 +90,8 @@ class UpstreamClient {
   std::deque<http::Client> clients_;                ///< The upstream's, then each fallback's.
   std::vector<std::unique_ptr<PoolClient>> pools_;  ///< In the same order. Null where there is no pool.
   std::shared_ptr<upstream::Pacer> pacer_;          ///< Null unless the upstream is paced.
+  std::shared_ptr<ChunkSupport> chunks_;
+  net::Millis next_look_{};
   net::Millis quiet_until_{};
   std::size_t unreported_ = 0;
 };
