@@ -16,6 +16,8 @@ import {
   startPenstock,
   startUpstream,
 } from './support/index.mjs';
+import { startMetered, tenantKey } from './support/metered.mjs';
+import { chatBody } from './support/provider.mjs';
 
 const idOf = ({ headers }) => headers['penstock-request-id'];
 const own = ({ headers }) =>
@@ -133,6 +135,17 @@ test('the SDKs’ errors carry the id of a refused call', async (t) => {
     assert.match(error.requestID, /^[0-9a-f]{24}$/);
     assert.equal(error.requestID, error.headers.get('penstock-request-id'));
   }
+});
+
+test('so does the error for a call that an upstream’s queue refuses', async (t) => {
+  const { penstock } = await startMetered(t, { upstream: { limits: { tokens: '10/min' } } });
+  const openai = new OpenAI({ baseURL: penstock.url('/v1'), apiKey: tenantKey, maxRetries: 0 });
+  const error = await openai.chat.completions
+    .create(chatBody({ max_tokens: 1000 }))
+    .catch((refusal) => refusal);
+  assert.match(error.message, /too large for the provider/);
+  assert.match(error.requestID, /^[0-9a-f]{24}$/);
+  assert.equal(error.requestID, error.headers.get('penstock-request-id'));
 });
 
 test('the access log has the id, the cause and a valid traceparent’s trace id', async (t) => {

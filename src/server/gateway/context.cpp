@@ -10,15 +10,6 @@
 #include "server/responses/provider.hpp"
 
 namespace penstock::gateway {
-namespace {
-
-/// OpenAI's and Anthropic's SDKs put these in their errors, which is what a customer will quote.
-void add_id_for_sdks(http::Headers& headers, std::string_view id) {
-  headers.add_unchecked("x-request-id", id);
-  headers.add_unchecked("request-id", id);
-}
-
-}  // namespace
 
 void Context::describe(http::Headers& headers) const {
   const policy::Policy& policy = config->policy();
@@ -42,7 +33,6 @@ void Context::reject(const admission::Rejection& rejection) {
   set_cause(rejection.cause);
   auto error = provider_error(*this, rejection);
   if (error) responses::set_error_headers(error->headers, rejection.status);
-  if (error) add_id_for_sdks(error->headers, exchange->id());
   if (error && rejection.retry_after > core::Micros{}) {
     llm::write_retry_advice(rejection.retry_after, [&](std::string_view name, std::string_view value) {
       error->headers.add_unchecked(name, value);
@@ -55,10 +45,7 @@ void Context::reject(const admission::Rejection& rejection) {
 
 void Context::refuse() {
   set_cause(telemetry::cause::of(*verdict()));
-  if (auto refusal = provider_refusal(*this)) {
-    add_id_for_sdks(refusal->headers, exchange->id());
-    return reply(std::move(*refusal));
-  }
+  if (auto refusal = provider_refusal(*this)) return reply(std::move(*refusal));
   responses::Text problem;
   responses::write_problem(problem, *verdict());
   http::Headers& headers = worker.reply_headers;

@@ -36,8 +36,16 @@ llm::Api dialect_of(const Context& context, llm::Endpoint endpoint) {
   return is_provider(context.upstream) ? *context.upstream->api : llm::Api::openai;
 }
 
-Reply json_reply(int status, std::string body) {
-  return {status, {{"Content-Type", "application/json"}}, std::move(body)};
+/// OpenAI's and Anthropic's SDKs put these in their errors, which is what a customer will quote.
+void add_id_for_sdks(http::Headers& headers, std::string_view id) {
+  headers.add_unchecked("x-request-id", id);
+  headers.add_unchecked("request-id", id);
+}
+
+Reply error_reply(const Context& context, int status, std::string body) {
+  Reply reply{status, {{"Content-Type", "application/json"}}, std::move(body)};
+  add_id_for_sdks(reply.headers, context.exchange->id());
+  return reply;
 }
 
 /// None unless the request is for a provider, as far as can be told without a route.
@@ -265,7 +273,10 @@ void Metering::admitted(http::RequestHead& outbound) {
 void Metering::on_head(http::ResponseHead& head) {
   note_serving_model();
   response_.emplace(head, context_.upstream_key.text, meter_ ? &*meter_ : nullptr);
+  isolation_.on_head(head, target_.endpoint);
   usage_.provider_request_id = provider_request_id(head.headers);
+  if (context_.paced && context_.paced->refusal() && context_.exchange != nullptr)
+    add_id_for_sdks(head.headers, context_.exchange->id());
   // The provider's figures are for the whole account, so the tenant's own take their place.
   if (const engine::Verdict* verdict = context_.verdict(); verdict != nullptr && verdict->deciding) {
     head.headers.remove_if([](http::Header field) { return llm::is_quota_header(field.name); });
@@ -328,18 +339,19 @@ std::optional<Reply> provider_error(const Context& context, const admission::Rej
     const std::string message = fmt::format(
         "Calls to the model \"{}\" are not allowed for this key. GET /v1/models lists the models that are.",
         context.call->request.model);
-    return json_reply(403, llm::error_body(*dialect, 403, "model_not_allowed", message));
+    return error_reply(context, 403, llm::error_body(*dialect, 403, "model_not_allowed", message));
   }
   const std::string_view code = rejection.status == 401 ? "invalid_api_key" : rejection.code;
-  return json_reply(rejection.status, llm::error_body(*dialect, rejection.status, code, rejection.detail));
+  return error_reply(context, rejection.status,
+                     llm::error_body(*dialect, rejection.status, code, rejection.detail));
 }
 
 std::optional<Reply> provider_refusal(const Context& context) {
   const auto dialect = context.config->has_provider() ? expected_dialect(context) : std::nullopt;
   if (!dialect) return std::nullopt;
   const engine::Verdict verdict = responses::with_retry_advice(*context.verdict());
-  Reply reply = json_reply(responses::provider_status(*dialect, verdict),
-                           responses::provider_refusal(*dialect, verdict, context.worker.engine.now().wall));
+  Reply reply = error_reply(context, responses::provider_status(*dialect, verdict),
+                            responses::provider_refusal(*dialect, verdict, context.worker.engine.now().wall));
   responses::write_provider_headers(
       *dialect, verdict, context.arrived.wall,
       [&](std::string_view name, std::string_view value) { reply.headers.add_unchecked(name, value); });
