@@ -43,7 +43,7 @@ struct CallProfile {
   std::int64_t input = 0;  ///< An estimate, in tokens.
   std::int64_t choices = 0;
   std::optional<std::int64_t> output_cap;  ///< Tokens for each completion.
-  std::bitset<64> barred_keys;  ///< Those of the pacer's keys that it may not use. Never the first.
+  std::bitset<64> barred_keys;             ///< Those of the pacer's keys that it may not use. Never all.
   core::Priority priority = core::Priority::normal;
   std::vector<ServerId> tried_servers;  ///< Those of a pool that have had the call already.
   std::optional<llm::Api> api;          ///< Whose rules count its tokens.

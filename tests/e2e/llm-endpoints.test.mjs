@@ -181,8 +181,8 @@ test('a request for a response goes to the upstream that made it', async (t) => 
   config.upstreams.other = { url: (await startKeeping('resp_2')).url, api: 'openai', api_key: providerKey };
   const penstock = await startPenstock(t, config);
   const { responses } = new OpenAI({ baseURL: penstock.url('/v1'), apiKey: tenantKey });
-  for (const model of ['test-model', 'other-model']) await responses.create({ model, input: 'Hi' });
-  for (const id of ['resp_1', 'resp_2']) {
+  for (const model of ['test-model', 'other-model']) {
+    const { id } = await responses.create({ model, input: 'Hi' });
     assert.equal((await responses.retrieve(id)).id, id);
     assert.equal((await responses.cancel(id)).id, id);
   }

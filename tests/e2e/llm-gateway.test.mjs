@@ -166,7 +166,7 @@ test("the provider's key is in no answer and no log, however the provider quotes
   const echo = await startUpstream(t, ({ headers }, response) => answers[headers['x-answer']](response));
   const penstock = await startPenstock(t, meteredConfig(echo, { limits: { rpm: { rate: '600/min' } } }));
   const seen = [];
-  for (const path of [chatPath, '/v1/messages', '/v1/files']) {
+  for (const path of [chatPath, '/v1/messages', '/v1/images/edits']) {
     for (const i of answers.keys()) {
       const options = { json: chatBody({ stream: true }), headers: { 'x-answer': i } };
       seen.push(await callerOf(penstock).send(path, options));

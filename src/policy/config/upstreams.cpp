@@ -43,6 +43,9 @@ policy::Upstream read_upstream(const Entry& entry, const llm::PriceList& prices)
   upstream.api = fields["api"].choice<Api>(llm::api_names);
   upstream.provider = read_price_provider(fields["provider"], upstream, prices);
   read_upstream_key(fields, upstream);
+  upstream.isolates_tenants = fields["isolate_tenants"].flag().value_or(true);
+  if (fields["isolate_tenants"] && !upstream.is_provider())
+    fields["isolate_tenants"].fail("this is about what an LLM provider stores", "give an api, or remove it");
   upstream.ca_file = read_ca_file(fields["ca_file"]);
   if (fields["ca_file"] && !upstream.url.empty() && !upstream.tls) {
     fields["ca_file"].fail("an http upstream has no certificate to check", "use https, or remove ca_file");

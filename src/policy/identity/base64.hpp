@@ -8,6 +8,8 @@ namespace penstock::identity {
 
 /// The bytes that base64url `text` spells, with or without padding.
 std::optional<std::string> decode_base64url(std::string_view text);
+/// `bytes` in base64url, without padding.
+std::string encode_base64url(std::string_view bytes);
 
 /// `bytes` as OpenSSL takes them.
 inline const unsigned char* unsigned_data(std::string_view bytes) {

@@ -79,7 +79,10 @@ void Authenticator::try_credential(std::string_view credential, core::Micros wal
     const auto result = tokens_->check(credential, wall);
     caller.token_error = result.token_error;
     caller.claims = result.claims;
-    if (caller.claims != nullptr) return;
+    if (caller.claims != nullptr) {
+      caller.token = credential;
+      return;
+    }
   }
   const ApiKey* key = policy_.tenants.has_keys() ? tenants_.find_key(digest_of(credential)) : nullptr;
   if (key == nullptr) return;

@@ -22,6 +22,7 @@ struct Caller {
   const ApiKey* key = nullptr;
   const Plan* plan = nullptr;
   const identity::Claims* claims = nullptr;
+  std::string_view token{};  ///< The JWT that has those claims.
   /// The tenant's name came from a key, a token, a trusted proxy or the config. A client cannot invent one.
   bool authenticated = false;
   bool by_key = false;

@@ -122,6 +122,7 @@ class Evaluator::Work {
               .models = {caller.plan != nullptr ? caller.plan->models : nullptr,
                          caller.key != nullptr ? caller.key->models : nullptr},
               .by_key = caller.by_key,
+              .token = caller.token,
               .target = request.target};
   }
 

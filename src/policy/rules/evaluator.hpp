@@ -40,6 +40,7 @@ struct Match {
   ModelAccess models{};  ///< For the gateway to apply, since only it knows which models a call can reach.
   /// The tenant was known by a key of Penstock's own, which means nothing to an upstream.
   bool by_key = false;
+  std::string_view token{};  ///< The JWT that was verified, if any. Never log it.
   /// With 401 or 503: the key that verifies the token is being fetched, so evaluate again shortly.
   bool keys_pending = false;
 

@@ -77,6 +77,7 @@ struct Upstream {
   /// Send the client's `Host`, not the URL's. The default for plain HTTP with no `api` or `api_key`.
   bool preserve_host = true;
   HeaderRules headers;
+  bool isolates_tenants = true;  ///< For a provider: what it stores for one tenant is kept from the others.
 
   core::Micros connect_timeout = std::chrono::seconds{10};
   /// The longest wait for the next bytes of a response. Ten minutes when there is an `api`.

@@ -98,6 +98,7 @@ void Context::clear() {
   if (metering) end_metering();
   admission.reset();
   call.reset();
+  sealed_id.reset();
   if (!model_edits.empty()) model_edits.clear();
   body.clear();
   tenant.clear();

@@ -20,6 +20,8 @@
 
 namespace penstock::gateway {
 
+class IdSecrets;
+
 /// Serves paths of Penstock's own, ahead of the routes. Only used if some upstream is an LLM provider.
 struct Intercept {
   std::span<const std::string_view> paths;
@@ -33,6 +35,7 @@ struct WorkerState {
   engine::Engine& engine;
   bans::List& bans;
   upstream::PacingScheduler& scheduler;
+  IdSecrets& id_secrets;
   bool store_is_shared = false;  ///< With other nodes.
   Intercept intercept;
   /// Reused from request to request, and never kept across a return to the loop.
@@ -103,6 +106,7 @@ struct Context {
   BodyBuffer body;                 ///< Filled only if a fact or a meter needs it, or while the request waits.
   std::optional<ParsedCall> call;  ///< Set once the body of a call to a model has been read.
   ModelEdits model_edits;          ///< Filled only for a large body.
+  std::optional<text::Edit> sealed_id;  ///< The body's `previous_response_id`, if it is sealed.
 
   engine::Usage usage;  ///< Of a call to a provider.
 

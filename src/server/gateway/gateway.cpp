@@ -7,9 +7,9 @@
 namespace penstock::gateway {
 
 Gateway::Gateway(net::Loop& loop, engine::Engine& engine, bans::List& bans,
-                 upstream::PacingScheduler& scheduler, bool store_is_shared,
+                 upstream::PacingScheduler& scheduler, IdSecrets& id_secrets, bool store_is_shared,
                  std::shared_ptr<const SharedConfig> shared, Intercept intercept)
-    : worker_{loop, engine, bans, scheduler, store_is_shared, std::move(intercept)} {
+    : worker_{loop, engine, bans, scheduler, id_secrets, store_is_shared, std::move(intercept)} {
   use(std::move(shared));
 }
 

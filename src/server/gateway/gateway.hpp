@@ -15,7 +15,8 @@ class Transaction;
 class Gateway final : public http::Handler {
  public:
   Gateway(net::Loop& loop, engine::Engine& engine, bans::List& bans, upstream::PacingScheduler& scheduler,
-          bool store_is_shared, std::shared_ptr<const SharedConfig> shared, Intercept intercept);
+          IdSecrets& id_secrets, bool store_is_shared, std::shared_ptr<const SharedConfig> shared,
+          Intercept intercept);
   /// Cuts the requests in flight.
   ~Gateway() override;
 

@@ -17,7 +17,6 @@
 #include "server/gateway/fallback_models.hpp"
 #include "server/gateway/provider_credentials.hpp"
 #include "server/gateway/provider_request.hpp"
-#include "server/gateway/response_origins.hpp"
 #include "server/responses/json.hpp"
 #include "server/responses/provider.hpp"
 
@@ -124,9 +123,11 @@ Metering::Metering(Context& context) : context_(context), usage_(context.usage) 
 }
 
 bool Metering::needs_body() const {
-  const bool counts_for_alias = target_.endpoint == llm::Endpoint::free && !context_.route->model.empty() &&
-                                context_.exchange->request().has_body();
-  return is_metered(target_.endpoint) || counts_for_alias;
+  if (target_.endpoint != llm::Endpoint::free) return is_metered(target_.endpoint);
+  // A count of tokens may name an alias, or a response to continue.
+  const http::RequestHead& head = context_.exchange->request();
+  return head.has_body() &&
+         (!context_.route->model.empty() || head.path().find("/responses/") != std::string_view::npos);
 }
 
 std::optional<admission::Rejection> Metering::hold(const policy::Match& match) {
@@ -137,12 +138,19 @@ std::optional<admission::Rejection> Metering::hold(const policy::Match& match) {
   if (is_responses_socket(context_.exchange->request()))
     return {{426, "Calls over a WebSocket cannot be metered. Use HTTP.", "websocket_not_supported"}};
   start_record(match);
-  if (is_metered(target_.endpoint)) return hold_call(match);
-  if (target_.endpoint == llm::Endpoint::unknown && match.models.is_limited()) {
+  token_ = match.token;
+  if (target_.endpoint == llm::Endpoint::unknown) return admit_unknown(match);
+  if (auto refusal = isolation_.unseal(target_.endpoint)) return refusal;
+  return is_metered(target_.endpoint) ? hold_call(match) : std::nullopt;
+}
+
+std::optional<admission::Rejection> Metering::admit_unknown(const policy::Match& match) {
+  if (match.models.is_limited()) {
     return {{403, "Which model this endpoint uses cannot be told. " + match.models.describe(),
              "model_not_allowed"}};
   }
-  return target_.endpoint == llm::Endpoint::unknown ? admit_uncountable(match) : std::nullopt;
+  if (auto refusal = admit_uncountable(match)) return refusal;
+  return isolation_.check_shared_objects();
 }
 
 /// Each text is assigned in place, so that it reuses the memory of an earlier call.
@@ -259,7 +267,7 @@ void Metering::admitted(http::RequestHead& outbound) {
            (meter_ && text::equal_ignoring_case(field.name, "content-encoding"));
   });
   outbound.headers.add_unchecked("Accept-Encoding", "identity");
-  remove_tenant_key(outbound, context_.config->policy().tenants);
+  remove_tenant_credentials(outbound, context_.config->policy().tenants, token_);
   if (!meter_) return;
   if (is_gemini(target_.endpoint)) remove_google_response_options(outbound);
   // Read as a form, or in another character set, the same bytes could be another call.
@@ -286,12 +294,7 @@ void Metering::on_head(http::ResponseHead& head) {
 }
 
 std::string_view Metering::on_body(std::string_view bytes, bool last) {
-  const std::string_view passed_on = response_->read(bytes, last);
-  if (meter_ && !origin_is_noted_ && !meter_->reported().response_id.empty()) {
-    response_origins::note(meter_->reported().response_id, context_.upstream->name);
-    origin_is_noted_ = true;
-  }
-  return passed_on;
+  return isolation_.on_body(response_->read(bytes, last), last);
 }
 
 core::Micros Metering::read_on() const {

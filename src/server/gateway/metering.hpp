@@ -10,6 +10,7 @@
 #include "policy/rules/evaluator.hpp"
 #include "server/admission/admission.hpp"
 #include "server/gateway/background_fetch.hpp"
+#include "server/gateway/tenant_isolation.hpp"
 #include "server/responses/problem.hpp"
 #include "upstream/meter.hpp"
 #include "upstream/provider_response.hpp"
@@ -39,6 +40,9 @@ class Metering {
   const engine::Usage& usage() const { return usage_; }
   /// Null unless the endpoint is metered and `hold` has passed.
   const upstream::Meter* meter() const { return meter_ ? &*meter_ : nullptr; }
+  /// The client's JWT, if Penstock verified one. Never log it.
+  std::string_view token() const { return token_; }
+  const TenantIsolation& isolation() const { return isolation_; }
   /// The permit is admitted and `outbound` is about to leave.
   void admitted(http::RequestHead& outbound);
 
@@ -68,6 +72,7 @@ class Metering {
   std::optional<admission::Rejection> hold_call(const policy::Match& match);
   /// Makes the meter. Returns as `Meter::hold` does.
   std::optional<std::string> hold_with_new_meter(const policy::Match& match);
+  std::optional<admission::Rejection> admit_unknown(const policy::Match& match);
   std::optional<admission::Rejection> admit_uncountable(const policy::Match& match);
   upstream::Destination destination_of(const policy::Upstream& to, std::string_view model) const;
   void note_serving_model();
@@ -78,6 +83,8 @@ class Metering {
   llm::Api dialect_;  ///< That of the client's SDK.
   llm::Target target_;
   engine::Usage& usage_;  ///< The context's.
+  std::string token_;
+  TenantIsolation isolation_{context_};
   std::optional<upstream::Meter> meter_;
   std::optional<upstream::ProviderResponse> response_;
   std::optional<http::RequestHead> background_head_;  ///< Of a `background` call, as it left.
@@ -85,7 +92,6 @@ class Metering {
   core::Micros admitted_at_{};
   bool is_admitted_ = false;
   bool has_ended_ = false;
-  bool origin_is_noted_ = false;
   bool failed_ = false;  ///< The response has an error status.
 };
 

@@ -35,7 +35,7 @@ class ModelListing::ListRequest final : http::CallObserver {
     } else if (const auto query = context.exchange->request().query(); !query.empty()) {
       head.target.append("?").append(query);
     }
-    remove_tenant_key(head, context.config->policy().tenants);
+    remove_tenant_credentials(head, context.config->policy().tenants, context.metering->token());
     call_ = &context.config->client_of(*match.route).send(provider_, key_.text, head, *this);
     timer_.start(timeout);
   }

@@ -67,9 +67,10 @@ void replace_key(http::RequestHead& head, const policy::Upstream& upstream, std:
   head.headers.add(name, {value.data(), value.size()});
 }
 
-void remove_tenant_key(http::RequestHead& head, const policy::Tenants& tenants) {
+void remove_tenant_credentials(http::RequestHead& head, const policy::Tenants& tenants,
+                               std::string_view token) {
   const auto is_tenants = [&](std::string_view key) {
-    return tenants.find_by_key(policy::digest_of(key)) != nullptr;
+    return (!token.empty() && key == token) || tenants.find_by_key(policy::digest_of(key)) != nullptr;
   };
   head.headers.remove_if([&](http::Header field) {
     const auto is_field = [&](std::string_view name) { return text::equal_ignoring_case(field.name, name); };

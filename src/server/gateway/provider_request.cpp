@@ -3,9 +3,10 @@
 #include "llm/gemini_request.hpp"
 #include "llm/inflater.hpp"
 #include "llm/model_alias.hpp"
+#include "llm/response_ids.hpp"
 #include "policy/rules/canonical.hpp"
 #include "server/gateway/model_listing.hpp"
-#include "server/gateway/response_origins.hpp"
+#include "server/gateway/tenant_isolation.hpp"
 
 namespace penstock::gateway {
 namespace {
@@ -66,15 +67,13 @@ const policy::Match& evaluate_without_model(policy::Evaluator& evaluator, policy
   return evaluator.evaluate(request, now);
 }
 
-/// Takes a route by model to the upstream that made the response in the path, if that is remembered.
+/// Takes a route by model to the upstream that made the response in the path, if its id tells.
 const policy::Match& evaluate_stored_response(policy::Evaluator& evaluator, policy::Request request,
                                               std::string_view path, core::Instant now) {
-  constexpr std::string_view collection = "/responses/";
-  path.remove_prefix(path.rfind(collection) + collection.size());
-  const std::string_view id = path.substr(0, path.find('/'));
+  const std::string_view id = llm::response_id_in(path);
   const auto leads_to_origin = [&](const policy::Match& match) {
     return match.status == policy::Status::ok && is_provider(match.upstream) &&
-           response_origins::was_made_at(id, match.upstream->name);
+           has_response(*match.upstream, id);
   };
   if (const policy::Match& plain = evaluator.evaluate(request, now); leads_to_origin(plain)) return plain;
   for (const std::string_view model : models_in_routes(*evaluator.policy())) {

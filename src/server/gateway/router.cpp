@@ -19,7 +19,9 @@ struct Router::Job {
     evaluator.emplace(policy);
     match = has_provider ? &evaluate_with_model(*evaluator, head, request, body, now, call)
                          : &evaluator->evaluate(request, now);
-    model_edits = find_model_edits(*match, head, call && call->inflated ? *call->inflated : body.text());
+    const std::string& json = call && call->inflated ? *call->inflated : body.text();
+    model_edits = find_model_edits(*match, head, json);
+    if (is_provider(match->upstream)) sealed_id = find_sealed_id(head, json);
     // Only a provider is sent the inflated text, and only then does it count against the body budget.
     const bool is_plain = match->status == policy::Status::ok && !is_provider(match->upstream);
     if (call && is_plain && !request.as_unauthenticated) call->inflated.reset();
@@ -38,6 +40,7 @@ struct Router::Job {
   std::optional<policy::Evaluator> evaluator;
   const policy::Match* match = nullptr;
   ModelEdits model_edits;
+  std::optional<text::Edit> sealed_id;
 };
 
 const policy::Match& Router::route() {
@@ -45,6 +48,7 @@ const policy::Match& Router::route() {
   policy::Request request = context_.admission.request();
   request.body = context_.body.whole();
   if (!context_.config->has_provider()) return note(evaluator.evaluate(request, context_.arrived));
+  if (request.body) context_.sealed_id = find_sealed_id(context_.exchange->request(), context_.body.text());
   return note(evaluate_with_model(evaluator, context_.exchange->request(), request, context_.body,
                                   context_.arrived, context_.call));
 }
@@ -71,6 +75,7 @@ void Router::route_in_background(Done done) {
                                  context_.body = std::move(job->body);
                                  context_.call = std::move(job->call);
                                  context_.model_edits = std::move(job->model_edits);
+                                 context_.sealed_id = std::move(job->sealed_id);
                                  const Done then = std::exchange(job->done, {});
                                  then(job->match != nullptr ? &note(*job->match) : nullptr);
                                });

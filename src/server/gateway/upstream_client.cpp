@@ -30,6 +30,10 @@ upstream::CallProfile profile_of(const Context& context) {
                                 context.client_id(), context.plan != nullptr ? context.plan->weight : 1);
   const ReachableModels* reachable = context.call ? context.call->reachable.get() : nullptr;
   profile.barred_keys = reachable != nullptr ? reachable->barred() : other_services(*context.upstream);
+  if (context.metering) {
+    profile.barred_keys =
+        context.metering->isolation().bar_other_accounts(profile.barred_keys, context.metering->endpoint());
+  }
   if (context.plan != nullptr) profile.priority = context.plan->priority;
   profile.priority = context.route->priority.value_or(profile.priority);
   return profile;
@@ -163,6 +167,8 @@ http::Call& UpstreamClient::attempt(Context& context, std::size_t index, upstrea
   context.attempted_at = loop_.now();
   const std::string& model = to.model.empty() ? context.route->model : to.model;
   std::optional<http::Body> renamed;
+  std::optional<http::Body> unsealed;
+  if (context.metering) body = context.metering->isolation().put_id_back(head.target, body, unsealed);
   if (!model.empty()) {
     if (body != nullptr) body = &renamed.emplace(with_model(context, head, *body, model));
     llm::put_model_in_target(head.method, head.target, model);

@@ -12,7 +12,7 @@ class GatewayFrontEnd final {
   GatewayFrontEnd(Worker& worker, const Settings& settings)
       : self_service_(worker.engine(), worker.store().ledger()),
         gateway_(worker.loop(), worker.engine(), worker.server().bans(), worker.scheduler(),
-                 settings.config.store.has_value(), settings.gateway,
+                 worker.server().id_secrets(), settings.config.store.has_value(), settings.gateway,
                  {admin::self_service_paths,
                   [this, &worker](http::Exchange& exchange, policy::Evaluator& evaluator) {
                     return self_service_.intercept(exchange, gateway::request_of(exchange), evaluator,

@@ -84,6 +84,7 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   main_worker_ = std::make_unique<Worker>(*this, loop_);
   load_records();
   start_workers();
+  id_secrets_.store_own(*records_, *settings_.config.policy);
   use_alerts(settings_.config.alerts);
   immediate_store_.emplace(main_worker_->store(), *alerts_);
   holds_handover_.emplace(loop_, holds_, *immediate_store_);
@@ -104,6 +105,7 @@ void Server::load_records() {
   records_.emplace(main_worker_->store().ledger(), [] { return engine::system_now().wall; });
   if (is_observed()) join_fleet();
   ban_records_.emplace(*records_, bans_);
+  id_secrets_.follow(*records_);
   registry_.emplace(*records_, config().policy, [this](const auto& extension) { extend_expiry(extension); });
   alerts_ = make_alert_monitor(loop_, main_worker_->engine(), *records_, registry_->grants());
   if (config().store)
@@ -186,6 +188,7 @@ void Server::run_periodic_tasks() {
   if (watch_.changed()) reload();
   bans_.sweep(engine::system_now().wall);
   ban_records_->store_new_bans();
+  id_secrets_.store_own(*records_, *config().policy);
   registry_->store_key_uses();
   registry_->grants().sweep();
   if (budget_reader_ && !draining_) budget_reader_->read_some();

@@ -14,6 +14,7 @@
 #include "server/admin/tenant_registry.hpp"
 #include "server/alerts/monitor.hpp"
 #include "server/bans/records.hpp"
+#include "server/gateway/id_secrets.hpp"
 #include "server/process/budget_reader.hpp"
 #include "server/process/holds_handover.hpp"
 #include "server/process/immediate_store.hpp"
@@ -30,8 +31,8 @@ namespace penstock::process {
 class WorkerThread;
 
 /// The serving process: its store, its listeners and its workers. The main thread owns it, and handles
-/// signals, reloads and periodic tasks; only `storage`, `bans`, `wait_lines`, `holds` and `loop().post` are
-/// for other threads.
+/// signals, reloads and periodic tasks; only `storage`, `bans`, `id_secrets`, `wait_lines`, `holds` and
+/// `loop().post` are for other threads.
 class Server {
  public:
   /// Opens the store and the listeners, and begins to serve. `pid_file`, if given, then names this process.
@@ -58,6 +59,7 @@ class Server {
   ledger::RecordMirror& records() { return *records_; }
   admin::TenantRegistry& registry() { return *registry_; }
   bans::List& bans() { return bans_; }
+  gateway::IdSecrets& id_secrets() { return id_secrets_; }
   bans::Records& ban_records() { return *ban_records_; }
   const alerts::Monitor& alert_monitor() const { return *alerts_; }
   telemetry::Telemetry& telemetry() { return telemetry_; }
@@ -107,6 +109,7 @@ class Server {
   net::Loop loop_;
   Settings settings_;
   bans::List bans_;
+  gateway::IdSecrets id_secrets_;
   std::filesystem::path pid_file_;
   std::vector<OpenPort> ports_;
   Storage storage_;
