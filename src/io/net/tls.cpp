@@ -132,7 +132,7 @@ int choose_certificate(SSL* ssl, int* /*alert*/, void* choice) {
   // certificate of one type fails here.
   for (SSL_CTX* other : std::span{contexts}.subspan(1)) {
     STACK_OF(X509)* chain = nullptr;
-    SSL_CTX_get0_chain_certs(other, &chain);
+    SSL_CTX_get0_chain_certs(other, static_cast<void*>(&chain));
     if (SSL_use_cert_and_key(ssl, SSL_CTX_get0_certificate(other), SSL_CTX_get0_privatekey(other), chain,
                              0) != 1)
       ERR_clear_error();
