@@ -29,7 +29,7 @@ class JsonObject {
   /// Where a `raw_json_token` begins in the text.
   static std::size_t offset_of(std::string_view token);
   /// Where the opening quote of a field's key is. Call it before reading the key.
-  static std::size_t offset_of(const json::field& field) { return offset_of({field.key().raw(), 0}) - 1; }
+  static std::size_t offset_of(const json::field& field) { return offset_of({field.key().raw(), 1}) - 1; }
 
  private:
   json::document document_;
