@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { callAdmin, chat, readAdmin, startManaged } from './support/admin.mjs';
 import { patient } from './support/fleet.mjs';
 import { startPenstock, tally } from './support/index.mjs';
+import { stallReader } from './support/pipe.mjs';
 import { startRedis } from './support/redis.mjs';
 
 const makeKey = async (node, tenant) => (await callAdmin(node, `POST /v1/tenants/${tenant}/keys`)).json();
@@ -48,6 +49,29 @@ test('a run-time tenant follows its plan through reloads that resize, move and r
   assert.ok(await penstock.reload({ ...config, plans: { pro: pro(9), free: pro(0.01) } }));
   assert.equal((await chat(penstock, key)).status, 200);
   assert.equal(await penstock.reload({ ...config, plans: { free: [] } }), false);
+});
+
+test('health checks and changes go on during a reload, and one asked for meanwhile follows it', async (t) => {
+  const { config, penstock } = await startManaged(t, { tenants: {} });
+  const stall = stallReader(penstock.configFile);
+  const first = callAdmin(penstock, 'POST /v1/reload');
+  await stall.reached();
+  try {
+    for (const probe of ['/healthz', '/readyz'])
+      assert.equal((await callAdmin(penstock, `GET ${probe}`)).status, 200);
+    assert.equal((await callAdmin(penstock, 'PATCH /v1/tenants/ann', { plan: 'pro' })).status, 200);
+    penstock.writeConfig({ ...config, tenants: { bob: { plan: 'free' } } });
+    penstock.signal('SIGHUP');
+  } finally {
+    stall.release();
+  }
+  assert.equal((await first).status, 200);
+  await penstock.waitForLog(/config reloaded/, 2);
+  const { tenants } = await readAdmin(penstock, '/v1/tenants');
+  assert.deepEqual(
+    tenants.map(({ tenant }) => tenant),
+    ['ann', 'bob'],
+  );
 });
 
 test('changes that share a write are all kept, though two nodes race for the same tenants', async (t) => {

@@ -1,5 +1,7 @@
 // What an upgrade carries besides counts: holds, credit, alerts and bans.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import path from 'node:path';
 import test from 'node:test';
 import { adminToken, callAdmin, chat, managedConfig, readAdmin } from './support/admin.mjs';
 import {
@@ -12,6 +14,7 @@ import {
   until,
 } from './support/index.mjs';
 import { monthly } from './support/metered.mjs';
+import { stallReader } from './support/pipe.mjs';
 import { gate, startProvider } from './support/provider.mjs';
 import { anyPort, post } from './support/service.mjs';
 import { startUpgradable } from './support/upgrades.mjs';
@@ -51,6 +54,37 @@ test('a hold can be settled after its process has ended, and keeps its slot unti
   await penstock.stop();
   const restarted = await startPenstock(t, serviceConfig, { directory: penstock.directory });
   assert.equal(await used(restarted, 'a'), 357);
+});
+
+test('the new process loads the tenants before it asks for a pause, and then reads what has changed', async (t) => {
+  const penstock = await startUpgradable(t, serviceConfig);
+  for (const name of ['ann', 'bob']) await callAdmin(penstock, `PATCH /v1/tenants/${name}`, {});
+  const [old] = penstock.pids;
+  const stall = stallReader(penstock.configFile);
+  const upgraded = penstock.upgrade();
+  await stall.reached();
+  penstock.signal('SIGSTOP', old);
+  try {
+    stall.release();
+    await penstock.waitForLog(/the new process has loaded 2 tenants/);
+    // As if the old process had stored these just before its pause.
+    execFileSync('sqlite3', [
+      path.join(penstock.directory, 'penstock-data', 'penstock.db'),
+      `PRAGMA busy_timeout = 10000; BEGIN; UPDATE progress SET records_version = records_version + 2;
+       INSERT INTO records SELECT records_version - 1, kind, 'cy', value, expires, kept_until
+         FROM records, progress WHERE name = 'ann';
+       UPDATE records SET value = NULL, version = (SELECT records_version FROM progress) WHERE name = 'bob';
+       COMMIT`,
+    ]);
+  } finally {
+    penstock.signal('SIGCONT', old);
+  }
+  assert.ok(await upgraded, penstock.log);
+  const { tenants } = await readAdmin(penstock, '/v1/tenants');
+  assert.deepEqual(
+    tenants.map(({ tenant }) => tenant),
+    ['ann', 'cy'],
+  );
 });
 
 test('a hold that expires after an upgrade keeps its cost, and frees its slot', async (t) => {

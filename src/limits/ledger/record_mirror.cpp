@@ -9,11 +9,14 @@ namespace penstock::ledger {
 void RecordMirror::follow(const std::string& kind, Follower follower) {
   Kind& followed = kinds_[kind];
   followed.follower = std::move(follower);
-  for (const auto& [name, record] : followed.records) followed.changed.insert(&record);
+  for (const auto& [name, record] : followed.records) followed.changed.push_back(&record);
 }
 
 void RecordMirror::preload(std::vector<Record> records) {
-  for (Record& record : records) merge(std::move(record));
+  for (Record& record : records) {
+    cursor_.read = record.position;
+    merge(std::move(record));
+  }
 }
 
 const Record* RecordMirror::find(const std::string& kind, const std::string& name) const {
@@ -179,7 +182,7 @@ void RecordMirror::replace(Record& kept, Record next) {
   kept = std::move(next);
   if (kept.value && kept.expires != core::never) expiring_.emplace(kept.expires, &kept);
   if (kept.kept_until != core::never) to_forget_.emplace(kept.kept_until, &kept);
-  if (Kind& kind = kinds_[kept.kind]; kind.follower) kind.changed.insert(&kept);
+  if (Kind& kind = kinds_[kept.kind]; kind.follower) kind.changed.push_back(&kept);
 }
 
 std::string RecordMirror::tell_followers() {
@@ -193,9 +196,11 @@ std::string RecordMirror::tell_followers() {
   std::string error;
   for (auto& [name, kind] : kinds_) {
     if (kind.changed.empty()) continue;
+    std::ranges::sort(kind.changed);
+    kind.changed.erase(std::ranges::unique(kind.changed).begin(), kind.changed.end());
     try {
-      kind.follower(std::vector<const Record*>{kind.changed.begin(), kind.changed.end()});
-      kind.changed.clear();
+      kind.follower(std::vector<const Record*>{kind.changed});  // A follower may make changes.
+      kind.changed = std::vector<const Record*>{};
     } catch (const std::exception& failure) {
       error = failure.what();
     }

@@ -34,7 +34,8 @@ class RecordMirror {
   /// No version that this node has seen is higher.
   std::int64_t last_position() const { return cursor_.known; }
 
-  /// Takes records that were read by other means. The next refresh tells the followers.
+  /// Takes the store's records, read in its order by other means. The next refresh reads on from the last,
+  /// and tells the followers.
   void preload(std::vector<Record> records);
 
   /// Whether all records have been read once.
@@ -55,7 +56,7 @@ class RecordMirror {
     std::unordered_map<std::string, Record> records;
     Follower follower;
     bool keeps_overtaken = false;
-    std::set<const Record*> changed;
+    std::vector<const Record*> changed;  ///< A record may be here more than once.
   };
 
   struct Write {

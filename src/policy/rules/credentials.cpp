@@ -1,6 +1,5 @@
 #include "policy/rules/credentials.hpp"
 
-#include <fmt/format.h>
 #include <openssl/sha.h>
 
 #include <charconv>
@@ -33,7 +32,13 @@ SecretDigest digest_of(std::string_view secret) {
 }
 
 std::string to_hex(const SecretDigest& digest) {
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text(2 * digest.size(), '0');
+  for (std::size_t i = 0; i < digest.size(); ++i) {
+    text[2 * i] = digits[digest.at(i) / 16];
+    text[(2 * i) + 1] = digits[digest.at(i) % 16];
+  }
+  return text;
 }
 
 std::optional<SecretDigest> from_hex(std::string_view digits) {

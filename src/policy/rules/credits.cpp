@@ -76,6 +76,11 @@ void Credits::put(Credit credit) {
   if (!is_empty) has_any_.store(true, std::memory_order_release);
 }
 
+void Credits::copy_from(const Credits& other) {
+  index_.copy_from(other.index_);
+  has_any_ = other.has_any_.load();
+}
+
 std::shared_ptr<const core::BillingDays> make_billing_days(core::BillingDays days) {
   if (!days.earlier.empty()) return std::make_shared<const core::BillingDays>(std::move(days));
   // Tenants with the same day share one of these, and so share their limits.

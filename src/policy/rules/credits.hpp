@@ -60,6 +60,8 @@ class Credits {
 
   /// Replaces the key's credit. An empty one removes it.
   void put(Credit credit);
+  /// For a policy that is not yet in use: takes every credit that `other` has.
+  void copy_from(const Credits& other);
 
  private:
   LiveIndex<Credit> index_;

@@ -111,6 +111,28 @@ class LiveIndex {
     }
   }
 
+  /// For the thread that changes the index. The order means nothing.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const auto& shard : shards_) {
+      if (!shard) continue;
+      for (const Entry& entry : shard->entries) {
+        if (entry.value) visit(*entry.value);
+      }
+    }
+  }
+
+  /// Makes this index, which no one reads yet, equal to `other`. They share each shard until either changes
+  /// it, so the cost does not depend on their size.
+  void copy_from(const LiveIndex& other) {
+    const std::lock_guard lock{other.mutex_};
+    shards_ = other.shards_;
+    other.is_taken_.assign(shard_count, true);
+    is_taken_.assign(shard_count, true);
+    for (std::size_t place = 0; place < shard_count; ++place)
+      current_[place].store(shards_[place].get(), std::memory_order_release);
+  }
+
  private:
   std::shared_ptr<const Shard> take(std::size_t place) const {
     const std::lock_guard lock{mutex_};

@@ -83,17 +83,4 @@ std::vector<std::string> NameList::containing(std::string_view part, std::string
   return found;
 }
 
-std::vector<std::string> NameList::starting_with(std::string_view start, std::size_t count) const {
-  std::vector<std::string> found;
-  for (auto next = std::prev(blocks_.upper_bound(start)); next != blocks_.end(); ++next) {
-    const std::string& block = next->second;
-    for (std::size_t at = place_of_line(block, start); at < block.size(); at += found.back().size() + 1) {
-      const std::string_view name = line_from(block, at);
-      if (found.size() == count || !name.starts_with(start)) return found;
-      found.emplace_back(name);
-    }
-  }
-  return found;
-}
-
 }  // namespace penstock::policy

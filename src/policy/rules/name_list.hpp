@@ -18,8 +18,6 @@ class NameList {
 
   /// The first `count` names after `after` that contain `part`, in any ASCII letter case.
   std::vector<std::string> containing(std::string_view part, std::string_view after, std::size_t count) const;
-  /// The first `count` names that start with `start`.
-  std::vector<std::string> starting_with(std::string_view start, std::size_t count) const;
 
  private:
   /// Each block has one name a line: those from its key up to the next block's. The first key is empty.

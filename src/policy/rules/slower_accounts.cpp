@@ -5,6 +5,10 @@
 namespace penstock::policy {
 namespace {
 
+std::string_view name_of_plan(const Plan* plan) {
+  return plan != nullptr ? std::string_view{plan->name} : "";
+}
+
 CallerSizes sized_by_tenant(const Policy& policy, const Tenant* tenant, const ApiKey* key = nullptr) {
   const Team* team = tenant != nullptr ? policy.tenants.find_team(tenant->team) : nullptr;
   return {policy, {policy.plan_of(tenant), team, tenant, key}};
@@ -59,25 +63,30 @@ void note_team_change(const Policy& policy, const Team* before, const Team* afte
   if (!is_unused) note_slower_team(policy, before, policy, after, extension);
 }
 
-void note_teams_and_keys(const Policy& before, const Policy& after, engine::ExpiryExtension& extension) {
-  for (const Team& team : after.tenants.teams())
-    note_slower_team(before, before.tenants.find_team(team.name), after, &team, extension);
-  for (const Team& team : before.tenants.teams()) {
-    if (after.tenants.find_team(team.name) == nullptr)
-      note_slower_team(before, &team, after, nullptr, extension);
+void note_reloaded_tenant(const Policy& before, const Policy& after, std::string_view name,
+                          engine::ExpiryExtension& extension) {
+  const Tenant* earlier = before.tenants.find(name);
+  const Tenant* tenant = after.tenants.find(name);
+  if (tenant == nullptr) return;
+  const CallerSizes was{before, {.plan = before.plan_of(earlier), .tenant = earlier}};
+  const CallerSizes is{after, {.plan = after.plan_of(tenant), .tenant = tenant}};
+  const bool has_own_limits = !tenant->limits.empty() || (earlier != nullptr && !earlier->limits.empty());
+  if (has_own_limits || name_of_plan(was.levels.plan) != name_of_plan(is.levels.plan))
+    note_slower_sizes(was, is, extension);
+  if (earlier == nullptr) return;
+  if (earlier->team != tenant->team)
+    note_slower_sizes(sized_by_tenant(before, earlier), sized_by_tenant(after, tenant), extension);
+  for (const ApiKey& key : tenant->keys) {
+    const auto same = before.tenants.find_by_key(key.digest);
+    if (same && (!same->limits.empty() || !key.limits.empty()))
+      note_slower_sizes(sized_by_tenant(before, earlier, same.get()), sized_by_tenant(after, tenant, &key),
+                        extension);
   }
-  for (const Tenant& tenant : after.tenants.all()) {
-    const Tenant* earlier = before.tenants.find(tenant.name);
-    if (earlier == nullptr || earlier == &tenant) continue;
-    if (earlier->team != tenant.team)
-      note_slower_sizes(sized_by_tenant(before, earlier), sized_by_tenant(after, &tenant), extension);
-    for (const ApiKey& key : tenant.keys) {
-      const auto same = before.tenants.find_by_key(key.digest);
-      if (same && (!same->limits.empty() || !key.limits.empty()))
-        note_slower_sizes(sized_by_tenant(before, earlier, same.get()), sized_by_tenant(after, &tenant, &key),
-                          extension);
-    }
-  }
+}
+
+void note_reloaded_team(const Policy& before, const Policy& after, std::string_view name,
+                        engine::ExpiryExtension& extension) {
+  note_slower_team(before, before.tenants.find_team(name), after, after.tenants.find_team(name), extension);
 }
 
 }  // namespace penstock::policy

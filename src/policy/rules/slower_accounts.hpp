@@ -25,7 +25,10 @@ void note_tenant_change(const Policy& policy, const Tenant* before, const Tenant
 /// Either team may be null.
 void note_team_change(const Policy& policy, const Team* before, const Team* after,
                       engine::ExpiryExtension& extension);
-/// For a reload: the sizes that teams and API keys give.
-void note_teams_and_keys(const Policy& before, const Policy& after, engine::ExpiryExtension& extension);
+// For a reload: one tenant with its keys, or one team, under the two policies. Either may lack it.
+void note_reloaded_tenant(const Policy& before, const Policy& after, std::string_view name,
+                          engine::ExpiryExtension& extension);
+void note_reloaded_team(const Policy& before, const Policy& after, std::string_view name,
+                        engine::ExpiryExtension& extension);
 
 }  // namespace penstock::policy

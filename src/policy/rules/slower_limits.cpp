@@ -5,13 +5,6 @@
 #include "policy/rules/slower_accounts.hpp"
 
 namespace penstock::policy {
-namespace {
-
-std::string_view name_of_plan(const Plan* plan) {
-  return plan != nullptr ? std::string_view{plan->name} : "";
-}
-
-}  // namespace
 
 engine::ExpiryExtension expiry_extension_between(const Policy& before, const Policy& after) {
   engine::ExpiryExtension extension;
@@ -20,14 +13,6 @@ engine::ExpiryExtension expiry_extension_between(const Policy& before, const Pol
                     extension);
   for (const Plan& plan : after.plans) {
     note_slower_sizes({before, {.plan = before.find_plan(plan.name)}}, {after, {.plan = &plan}}, extension);
-  }
-  for (const Tenant& tenant : after.tenants.all()) {
-    const Tenant* earlier = before.tenants.find(tenant.name);
-    const CallerSizes was{before, {.plan = before.plan_of(earlier), .tenant = earlier}};
-    const CallerSizes is{after, {.plan = after.plan_of(&tenant), .tenant = &tenant}};
-    const bool has_own_limits = !tenant.limits.empty() || (earlier != nullptr && !earlier->limits.empty());
-    if (has_own_limits || name_of_plan(was.levels.plan) != name_of_plan(is.levels.plan))
-      note_slower_sizes(was, is, extension);
   }
   return extension;
 }
@@ -47,10 +32,10 @@ engine::RulesByAllowance slowest_durable_rules(const Policy& policy) {
   for (const Limit& limit : policy.limits) note(limit);
   for (const Plan& plan : policy.plans) note_sizes(plan.limits);
   for (const Team& team : policy.tenants.teams()) note_sizes(team.limits);
-  for (const Tenant& tenant : policy.tenants.all()) {
+  policy.tenants.for_each([&](const Tenant& tenant) {
     note_sizes(tenant.limits);
     for (const ApiKey& key : tenant.keys) note_sizes(key.limits);
-  }
+  });
   return rules;
 }
 

@@ -6,7 +6,8 @@
 namespace penstock::policy {
 
 /// How much longer keys must be kept after a reload. A key expires once it has refilled, and that takes
-/// longer if `after` lowers its rate, whether in the limit itself, in a plan or for a tenant.
+/// longer if `after` lowers its rate, whether in the limit itself or in a plan. slower_accounts.hpp has the
+/// same for each tenant and team.
 engine::ExpiryExtension expiry_extension_between(const Policy& before, const Policy& after);
 
 /// The slowest size that anyone has of each durable limit. A start compares stored keys with these, since it

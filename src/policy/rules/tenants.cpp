@@ -15,10 +15,6 @@ constexpr core::Micros key_use_interval = std::chrono::hours{1};
 constexpr std::size_t shortest_key_search = 4;
 constexpr std::size_t most_keys_matched = 1000;
 
-std::string key_owner_line(const std::string& start, const Tenant& tenant) {
-  return start + ' ' + tenant.name;
-}
-
 std::uint64_t index_hash(std::string_view name) {
   return NameHash{}(name);
 }
@@ -68,46 +64,44 @@ void Tenants::Reader::note_use(const ApiKey& key, core::Micros wall) {
 void Tenants::put(Tenant tenant) {
   const auto made = std::make_shared<Tenant>(std::move(tenant));
   for (ApiKey& key : made->keys) key.tenant = made.get();
-  put_in_force(made);
+  put_shared(made);
 }
 
-void Tenants::share(const Tenants& other, std::string_view name) {
-  if (const auto found = other.tenants_.find(name); found != other.tenants_.end())
-    put_in_force(found->second);
-}
-
-void Tenants::put_in_force(const std::shared_ptr<const Tenant>& made) {
+void Tenants::put_shared(const std::shared_ptr<const Tenant>& tenant) {
+  const std::shared_ptr<const Tenant> earlier = find_shared(tenant->name);
+  if (earlier == tenant) return;
   // The new entries replace the old ones before any is removed, so a key that stays never stops working.
-  key_count_ += made->keys.size();
-  for (const ApiKey& key : made->keys)
-    key_index_.set(index_hash(key.digest), has_digest(key.digest), std::shared_ptr<const ApiKey>{made, &key});
-  tenant_index_.set(index_hash(made->name), has_name(made->name), made);
-  if (const auto earlier = std::exchange(tenants_[made->name], made)) retire(*earlier);
-  tenant_names_.insert(made->name);
-  if (!made->team.empty()) members_[made->team].insert(made->name);
-  for (const ApiKey& key : made->keys) {
-    key_owners_.insert(key_owner_line(key.id, *made));
-    if (!key.starts_with.empty()) key_owners_.insert(key_owner_line(key.starts_with, *made));
-  }
+  key_count_ += tenant->keys.size();
+  for (const ApiKey& key : tenant->keys)
+    key_index_.set(index_hash(key.digest), has_digest(key.digest),
+                   std::shared_ptr<const ApiKey>{tenant, &key});
+  tenant_index_.set(index_hash(tenant->name), has_name(tenant->name), tenant);
+  earlier ? retire(*earlier) : tenant_names_.insert(tenant->name);
+  if (!tenant->team.empty()) members_[tenant->team].insert(tenant->name);
   is_empty_ = false;
 }
 
+void Tenants::copy_tenants_from(const Tenants& other) {
+  tenant_index_.copy_from(other.tenant_index_);
+  key_index_.copy_from(other.key_index_);
+  tenant_names_ = other.tenant_names_;
+  members_ = other.members_;
+  key_count_ = other.key_count_.load();
+  is_empty_ = other.is_empty();
+}
+
 void Tenants::remove(std::string_view name) {
-  const auto found = tenants_.find(name);
-  if (found == tenants_.end()) return;
-  retire(*found->second);
+  const std::shared_ptr<const Tenant> found = find_shared(name);
+  if (!found) return;
+  retire(*found);
   tenant_index_.set(index_hash(name), has_name(name), nullptr);
   tenant_names_.erase(name);
-  tenants_.erase(found);
-  is_empty_ = tenants_.empty();
+  is_empty_ = tenant_count() == 0;
 }
 
 void Tenants::retire(const Tenant& tenant) {
-  for (const ApiKey& key : tenant.keys) {
+  for (const ApiKey& key : tenant.keys)
     key_index_.set(index_hash(key.digest), [&](const ApiKey& indexed) { return &indexed == &key; }, nullptr);
-    key_owners_.erase(key_owner_line(key.id, tenant));
-    key_owners_.erase(key_owner_line(key.starts_with, tenant));
-  }
   key_count_ -= tenant.keys.size();
   const auto members = members_.find(tenant.team);
   if (members == members_.end()) return;
@@ -130,9 +124,8 @@ void Tenants::remove_team(std::string_view name) {
   teams_.erase(found);
 }
 
-const Tenant* Tenants::find(std::string_view name) const {
-  const auto found = tenants_.find(name);
-  return found != tenants_.end() ? found->second.get() : nullptr;
+std::shared_ptr<const Tenant> Tenants::find_shared(std::string_view name) const {
+  return tenant_index_.find(index_hash(name), has_name(name));
 }
 
 const Team* Tenants::find_team(std::string_view name) const {
@@ -156,15 +149,26 @@ std::vector<std::string> Tenants::tenant_names(const NameQuery& query) const {
   std::vector<std::string> found = names.containing(query.search, query.after, query.count);
   if (query.search.size() < shortest_key_search) return found;
 
-  for (const std::string& line : key_owners_.starting_with(text::to_lower(query.search), most_keys_matched)) {
-    const Tenant* owner = find(std::string_view{line}.substr(line.find(' ') + 1));
-    if (owner != nullptr && owner->name > query.after && (query.team.empty() || owner->team == query.team))
+  for (const Tenant* owner : owners_of_keys(text::to_lower(query.search))) {
+    if (owner->name > query.after && (query.team.empty() || owner->team == query.team))
       found.push_back(owner->name);
   }
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
   found.resize(std::min(found.size(), query.count));
   return found;
+}
+
+std::vector<const Tenant*> Tenants::owners_of_keys(const std::string& start) const {
+  std::vector<const Tenant*> owners;
+  const bool may_be_id = start.find_first_not_of("0123456789abcdef") == std::string::npos;
+  if (!may_be_id && !start.starts_with(api_key_prefix)) return owners;
+  // Such searches are rare, so reading every key costs less than keeping them in order.
+  key_index_.for_each([&](const ApiKey& key) {
+    if (owners.size() < most_keys_matched && (may_be_id ? key.id : key.starts_with).starts_with(start))
+      owners.push_back(key.tenant);
+  });
+  return owners;
 }
 
 std::vector<std::string> Tenants::team_names(const NameQuery& query) const {
@@ -174,8 +178,7 @@ std::vector<std::string> Tenants::team_names(const NameQuery& query) const {
 std::vector<std::reference_wrapper<const Tenant>> Tenants::page(std::string_view after,
                                                                 std::size_t count) const {
   std::vector<std::reference_wrapper<const Tenant>> listed;
-  for (auto next = tenants_.upper_bound(after); next != tenants_.end() && listed.size() < count; ++next)
-    listed.emplace_back(*next->second);
+  for (const std::string& name : tenant_names_.containing({}, after, count)) listed.emplace_back(*find(name));
   return listed;
 }
 

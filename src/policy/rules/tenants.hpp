@@ -35,6 +35,9 @@ struct Team {
 
 struct Tenant;
 
+/// Starts each key that is made at run time.
+inline constexpr std::string_view api_key_prefix = "psk_";
+
 struct ApiKey {
   /// Names a key without revealing it.
   static std::string id_of(const SecretDigest& key) { return to_hex(key).substr(0, 12); }
@@ -98,27 +101,35 @@ class Tenants {
 
   /// Adds the tenant, or replaces the one of that name with all of its keys.
   void put(Tenant tenant);
-  /// The same for a tenant of another policy, whose plan and limits must mean the same here. It is not
-  /// copied.
-  void share(const Tenants& other, std::string_view name);
+  /// Puts back a tenant that `find_shared` gave.
+  void put_shared(const std::shared_ptr<const Tenant>& tenant);
+  /// For a policy that is not yet in use: takes the tenants of `other` in place of its own, without copying
+  /// each. Any whose plan or limits mean something else here must then be replaced. Teams stay.
+  void copy_tenants_from(const Tenants& other);
   void remove(std::string_view name);
   void put_team(Team team);
   void remove_team(std::string_view name);
 
   /// It lasts until that tenant or team is changed.
-  const Tenant* find(std::string_view name) const;
+  const Tenant* find(std::string_view name) const { return find_shared(name).get(); }
   const Team* find_team(std::string_view name) const;
+  std::shared_ptr<const Tenant> find_shared(std::string_view name) const;
   std::shared_ptr<const ApiKey> find_by_key(const SecretDigest& digest) const;
   bool is_empty() const { return is_empty_.load(std::memory_order_relaxed); }
   bool has_keys() const { return key_count_.load(std::memory_order_relaxed) > 0; }
   std::size_t member_count(std::string_view team) const;
-  std::size_t tenant_count() const { return tenants_.size(); }
+  std::size_t tenant_count() const { return tenant_names_.size(); }
   std::size_t team_count() const { return teams_.size(); }
   std::vector<std::string> tenant_names(const NameQuery& query) const;
   std::vector<std::string> team_names(const NameQuery& query) const;
 
+  /// Quicker than `all`, and in no order.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    tenant_index_.for_each(visit);
+  }
   /// In the order of their names.
-  std::vector<std::reference_wrapper<const Tenant>> all() const { return page({}, tenants_.size()); }
+  std::vector<std::reference_wrapper<const Tenant>> all() const { return page({}, tenant_count()); }
   std::vector<std::reference_wrapper<const Tenant>> page(std::string_view after, std::size_t count) const;
   std::vector<std::reference_wrapper<const Team>> teams() const;
 
@@ -134,16 +145,15 @@ class Tenants {
   using Size =
       std::tuple<const Limit*, core::Cost, core::Micros, core::CalendarSpan, std::optional<core::Cost>>;
 
-  void put_in_force(const std::shared_ptr<const Tenant>& made);
+  /// The tenants of some of the keys that start so, or whose ids do.
+  std::vector<const Tenant*> owners_of_keys(const std::string& start) const;
   /// Undoes what is left of a tenant that has been replaced or removed.
   void retire(const Tenant& tenant);
 
-  std::map<std::string, std::shared_ptr<const Tenant>, std::less<>> tenants_;
   std::map<std::string, std::shared_ptr<const Team>, std::less<>> teams_;
   NameList tenant_names_;
   NameList team_names_;
   std::map<std::string, NameList, std::less<>> members_;
-  NameList key_owners_;  ///< For each key: its id, a space and its tenant's name. The same for its start.
   std::map<Size, std::shared_ptr<const Limit>> sizes_;
   LiveIndex<Tenant> tenant_index_;
   LiveIndex<Team> team_index_;

@@ -45,6 +45,17 @@ bool has_credentials(const http::Headers& headers) {
   return std::ranges::any_of(policy::credential_headers, [&](auto name) { return headers.contains(name); });
 }
 
+Response reload_response(const std::optional<std::string>& failure) {
+  json::array errors;
+  if (failure) {
+    for (std::string_view lines = *failure; !lines.empty();)
+      errors.push_back(json_text(text::take_until(lines, '\n')));
+  }
+  return with_change(
+      json_response({{"reloaded", !failure}, {"errors", std::move(errors)}}, failure ? 422 : 200),
+      {"reload", "config"});
+}
+
 }  // namespace
 
 Admin::Admin(Services services, std::shared_ptr<const policy::Policy> policy, Tokens tokens)
@@ -148,21 +159,13 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   if (request.is("GET", "/v1/plans")) return respond(plans_response(*policy));
   if (request.is("GET", "/v1/holds")) return list_holds(services_.ledger, respond);
   if (request.is("DELETE", "/v1/holds/*")) return release_hold(services_.ledger, request.path[2], respond);
-  if (request.is("POST", "/v1/reload")) return respond(with_change(reload(), {"reload", "config"}));
+  if (request.is("POST", "/v1/reload")) {
+    return services_.reload([respond](const auto& failure) { respond(reload_response(failure)); });
+  }
   if (serve_blocks(services_.bans, policy, request, now, respond, allowances_)) return;
   if (!serve_tenants(services_.registry, request, now, respond)) {
     throw ApiError{404, "The admin API has no such call; check the method and the path."};
   }
-}
-
-Response Admin::reload() const {
-  const std::optional<std::string> failure = services_.reload();
-  json::array errors;
-  if (failure) {
-    for (std::string_view lines = *failure; !lines.empty();)
-      errors.push_back(json_text(text::take_until(lines, '\n')));
-  }
-  return json_response({{"reloaded", !failure}, {"errors", std::move(errors)}}, failure ? 422 : 200);
 }
 
 }  // namespace penstock::admin

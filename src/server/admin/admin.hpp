@@ -24,8 +24,8 @@ struct Services {
   Fleet& fleet;
   telemetry::Telemetry& telemetry;
   std::function<alerts::Counts()> alert_counts;
-  /// Reads the config again, and returns the errors if it was rejected.
-  std::function<std::optional<std::string>()> reload;
+  /// Reads the config again, and later gives the errors if it was rejected.
+  std::function<void(std::function<void(const std::optional<std::string>& errors)>)> reload;
 };
 
 struct Tokens {
@@ -48,7 +48,6 @@ class Admin final : public http::Handler {
   /// The calls that show figures and allowances. False if the request is for another.
   bool serve_figures(const ApiRequest& request, bool can_change, const Respond& respond);
   void serve_operator(const ApiRequest& request, const Respond& respond);
-  Response reload() const;
   void retry_audit();
 
   Services services_;

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/log/log.hpp"
@@ -31,18 +30,8 @@ void note_billing_change(const policy::Tenant& tenant, core::Micros now, TenantR
   add_earlier_day(tenant.billing_day(), now, record);
 }
 
-void note_billing_changes(const policy::Policy& before, core::Micros now, TenantRegistry& registry) {
-  const policy::Tenants& after = registry.policy().tenants;
-  std::map<std::string, unsigned> changed;
-  for (const policy::Tenants* either : {&std::as_const(before.tenants), &after}) {
-    for (const policy::Tenant& tenant : either->all()) {
-      if (!tenant.billing) continue;
-      const policy::Tenant* was = before.tenants.find(tenant.name);
-      const policy::Tenant* is = after.find(tenant.name);
-      if (was != nullptr && is != nullptr && was->billing_day() != is->billing_day())
-        changed.emplace(tenant.name, was->billing_day());
-    }
-  }
+void note_billing_changes(const std::map<std::string, unsigned>& changed, core::Micros now,
+                          TenantRegistry& registry) {
   for (const auto& each : changed) {
     const Respond warn = [name = each.first](const Response& failure) {
       log::warning(

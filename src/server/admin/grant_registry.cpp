@@ -79,8 +79,11 @@ void GrantRegistry::load(std::span<const ledger::Record* const> changed) {
           grants_.emplace(record->name, Grant::read(record->name, *record->value)).first->second;
       const Holder& holder = *holders.emplace(grant.key, grant.allowance).first;
       by_holder_[holder].insert(&grant);
-      if (grant.until != core::never) lapsing_.emplace(grant.until, holder);
-      warn_if_stranded(grant);
+      if (grant.until != core::never) {
+        lapsing_.emplace(grant.until, holder);
+      } else if (const auto [balance, is_new] = balances_.emplace(grant.allowance, grant.limit); is_new) {
+        warn_if_stranded(*balance);
+      }
     } catch (const std::invalid_argument& error) {
       log::error("the grant {} is left out: {}", record->name, error.what());
     }
@@ -106,24 +109,18 @@ policy::Credit GrantRegistry::credit_of(const Holder& holder) const {
   return credit;
 }
 
-void GrantRegistry::warn_if_stranded(const Grant& grant) {
-  const policy::Limit* limit = policy_->find_limit(grant.limit);
-  if (grant.until != core::never || (limit != nullptr && limit->id == grant.allowance)) return;
-  if (!warned_of_.insert(grant.allowance).second) return;
+void GrantRegistry::warn_if_stranded(const Balance& balance) const {
+  const policy::Limit* limit = policy_->find_limit(balance.second);
+  if (limit != nullptr && limit->id == balance.first) return;
   log::warning(
       "credit was granted under the balance {}, which this config lacks or gives another unit or key; it is "
       "kept, and counts again once the limit is as it was",
-      grant.limit);
-}
-
-void GrantRegistry::merge_into(const policy::Policy& next) const {
-  for (const auto& [holder, grants] : by_holder_) next.credits.put(credit_of(holder));
+      balance.second);
 }
 
 void GrantRegistry::adopt(PolicyPointer next) {
   policy_ = std::move(next);
-  warned_of_.clear();
-  for (const auto& [holder, grants] : by_holder_) warn_if_stranded(**grants.begin());
+  for (const Balance& balance : balances_) warn_if_stranded(balance);
 }
 
 void GrantRegistry::add(const Grant& grant, ledger::Reply<ledger::ChangeResult> reply) {

@@ -46,8 +46,7 @@ class GrantRegistry {
   const Grant* find(const std::string& id) const;
   const ByHolder& by_holder() const { return by_holder_; }
 
-  /// For a reload: gives `next` every credit, before it is in use.
-  void merge_into(const policy::Policy& next) const;
+  /// For a reload. `next` must already have every credit.
   void adopt(PolicyPointer next);
 
   /// Loads what any node has granted.
@@ -58,16 +57,19 @@ class GrantRegistry {
   void sweep();
 
  private:
+  /// A limit, with its name.
+  using Balance = std::pair<engine::AllowanceId, std::string>;
+
   void load(std::span<const ledger::Record* const> changed);
   policy::Credit credit_of(const Holder& holder) const;
-  void warn_if_stranded(const Grant& grant);
+  void warn_if_stranded(const Balance& balance) const;
 
   ledger::RecordMirror& mirror_;
   PolicyPointer policy_;
   std::unordered_map<std::string, Grant> grants_;
   ByHolder by_holder_;
   std::set<std::pair<core::Micros, Holder>> lapsing_;
-  std::set<engine::AllowanceId> warned_of_;
+  std::set<Balance> balances_;  ///< Those under which a grant that never lapses has been seen.
 };
 
 }  // namespace penstock::admin

@@ -1,6 +1,7 @@
 #include "server/admin/tenant_record.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "policy/config/accounts.hpp"
 #include "server/admin/json.hpp"
@@ -92,7 +93,9 @@ policy::ApiKey api_key_of(const KeyRecord& record, const policy::Tenant& tenant,
 
 TenantRecord TenantRecord::read(std::string_view text) {
   try {
-    const json::value stored = json::parse(text);
+    std::array<unsigned char, 2048> scratch;  // NOLINT(*-member-init): most records need no other memory.
+    json::monotonic_resource memory{scratch.data(), scratch.size()};
+    const json::value stored = json::parse(text, &memory);
     if (stored.at("format") != first_record_format && stored.at("format") != record_format_with_teams)
       throw std::invalid_argument{"format"};
     const auto string_at = [](const json::value& object, const char* name) {
@@ -140,9 +143,9 @@ std::string TenantRecord::write() const {
 policy::Tenant TenantRecord::applied_to(policy::Tenant tenant, const policy::Policy& policy) const {
   // Most tenants have only a plan, and need no parser.
   const auto known_plan = plan ? policy.plan_names.find(*plan) : policy.plan_names.end();
-  if (known_plan != policy.plan_names.end() && !limits && !merged_limits && tenant.limits.empty() &&
-      is_plain_name(tenant.name)) {
-    tenant.plan = known_plan->second;
+  if ((!plan || known_plan != policy.plan_names.end()) && !limits && !merged_limits &&
+      tenant.limits.empty() && is_plain_name(tenant.name)) {
+    if (plan) tenant.plan = known_plan->second;
   } else {
     config::change_tenant(policy, as_change(tenant.name, plan_and_limits(*this)), tenant);
   }

@@ -2,19 +2,17 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <utility>
 
 #include "base/calendar/dates.hpp"
 #include "base/log/log.hpp"
 #include "limits/engine/system_clock.hpp"
-#include "policy/rules/slower_accounts.hpp"
 #include "server/admin/billing_days.hpp"
 #include "server/admin/tenant_merge.hpp"
 
 namespace penstock::admin {
 namespace {
-
-using AccountKind = TenantRegistry::Kind;
 
 constexpr const char* key_use_kind = "key_use";
 constexpr std::chrono::days key_use_lifetime{400};
@@ -22,57 +20,6 @@ constexpr std::size_t key_uses_per_write = 500;
 /// A try fails only when another node's change comes first.
 constexpr int max_tries = 20;
 constexpr std::size_t max_queued_changes = 1000;
-
-/// The config's entry, which is the one in force unless a record has been laid over it.
-template <class Entry>
-const Entry* configured_entry(const std::map<std::string, std::unique_ptr<Entry>>& saved,
-                              const std::string& name, const Entry* in_force) {
-  const auto found = saved.find(name);
-  return found != saved.end() ? found->second.get() : in_force;
-}
-
-/// The entry that should be in force, if any. A record that cannot be used is left out, and `problem` says
-/// why.
-template <class Entry>
-std::optional<Entry> merged_entry(std::map<std::string, std::unique_ptr<Entry>>& saved,
-                                  const std::string& name, const Entry* in_force,
-                                  const ledger::Record* stored, const policy::Policy& policy,
-                                  std::string& problem) {
-  const auto [place, is_first] = saved.try_emplace(name);
-  if (is_first && in_force != nullptr) place->second = std::make_unique<Entry>(*in_force);
-  auto configured = place->second ? std::optional{*place->second} : std::nullopt;
-  if (stored == nullptr) {
-    saved.erase(place);
-    return configured;
-  }
-  try {
-    const TenantRecord record = TenantRecord::read(*stored->value);
-    if (configured || record.made_here) return record.applied_to(configured.value_or(Entry{name}), policy);
-  } catch (const std::invalid_argument& error) {
-    problem = error.what();
-    if (!configured) configured = Entry{name};
-    configured->has_unusable_changes = true;
-  }
-  return configured;
-}
-
-template <class Entry>
-void add_names_after(const std::map<std::string, Entry>& entries, const std::string& after, std::size_t count,
-                     std::set<std::string>& names) {
-  for (auto next = entries.upper_bound(after); next != entries.end() && count > 0; ++next, --count)
-    names.insert(next->first);
-}
-
-/// Whether a tenant made at run time can go into the next policy as it is, which spares a reload from reading
-/// its record again and from holding it twice.
-bool means_the_same(const std::string& name, const policy::Policy& now, const policy::Policy& next) {
-  const policy::Tenant* tenant = now.tenants.find(name);
-  if (tenant == nullptr || tenant->has_unusable_changes || next.tenants.find(name) != nullptr) return false;
-  const auto has_no_limits = [](const auto& owner) { return owner.limits.empty(); };
-  const std::optional<std::size_t> plan = tenant->plan;
-  return has_no_limits(*tenant) && std::ranges::all_of(tenant->keys, has_no_limits) &&
-         (!plan || (*plan < next.plans.size() && next.plans[*plan].name == now.plans[*plan].name));
-}
 
 std::vector<ledger::RecordChange> revocations_between(const std::optional<TenantRecord>& before,
                                                       const std::optional<TenantRecord>& after,
@@ -88,12 +35,8 @@ std::vector<ledger::RecordChange> revocations_between(const std::optional<Tenant
 
 }  // namespace
 
-const char* name_of(TenantRegistry::Kind kind) {
-  return kind == AccountKind::team ? "team" : "tenant";
-}
-
 TenantRegistry::TenantRegistry(ledger::RecordMirror& mirror, PolicyPointer policy, OnSlowdown on_slowdown)
-    : mirror_(mirror), on_slowdown_(std::move(on_slowdown)), merged_{std::move(policy), &mirror} {
+    : mirror_(mirror), on_slowdown_(std::move(on_slowdown)), accounts_{std::move(policy), &mirror} {
   mirror.follow(revoked_key_kind, [this](std::span<const ledger::Record* const> changed) {
     std::set<const ledger::Record*> tenants;
     for (const ledger::Record* revoked : changed)
@@ -126,26 +69,21 @@ bool TenantRegistry::has_record(const Account& account) const {
 
 bool TenantRegistry::is_configured(const Account& account) const {
   const auto& [kind, name] = account;
-  return kind == Kind::team
-             ? configured_entry(merged_.configured_teams, name, policy().tenants.find_team(name)) != nullptr
-             : configured_entry(merged_.configured_tenants, name, policy().tenants.find(name)) != nullptr;
+  return kind == Kind::team ? accounts_.configured_team(name) != nullptr
+                            : accounts_.configured_tenant(name) != nullptr;
 }
 
 const std::string* TenantRegistry::problem_with(const Account& account) const {
-  const auto found = merged_.rejected.find(account);
-  return found != merged_.rejected.end() ? &found->second : nullptr;
+  const auto found = accounts_.rejected().find(account);
+  return found != accounts_.rejected().end() ? &found->second : nullptr;
 }
 
 std::vector<std::string> TenantRegistry::names(Kind kind, const policy::NameQuery& query) const {
   std::vector<std::string> in_force =
       kind == Kind::team ? policy().tenants.team_names(query) : policy().tenants.tenant_names(query);
   if (!query.search.empty() || !query.team.empty()) return in_force;
-  std::set<std::string> found{in_force.begin(), in_force.end()};
-  kind == Kind::team ? add_names_after(merged_.configured_teams, query.after, query.count, found)
-                     : add_names_after(merged_.configured_tenants, query.after, query.count, found);
-  std::vector<std::string> first{found.begin(), found.end()};
-  if (first.size() > query.count) first.resize(query.count);
-  return first;
+  return first_names_of(std::move(in_force), accounts_.dependent_names(kind, query.after, query.count),
+                        query.count);
 }
 
 std::optional<std::string> TenantRegistry::last_use_of(const std::string& key_id) const {
@@ -153,73 +91,25 @@ std::optional<std::string> TenantRegistry::last_use_of(const std::string& key_id
   return stored != nullptr ? stored->value : std::nullopt;
 }
 
-void TenantRegistry::merge(const Account& account, const ledger::Record* stored, Merged& merged,
-                           engine::ExpiryExtension& extension) {
-  const auto& [kind, name] = account;
-  const policy::Policy& rules = *merged.policy;
-  std::string cause;
-  if (kind == Kind::team) {
-    const policy::Team* before = rules.tenants.find_team(name);
-    auto team = merged_entry(merged.configured_teams, name, before, stored, rules, cause);
-    policy::note_team_change(rules, before, team ? &*team : nullptr, extension);
-    team ? rules.tenants.put_team(std::move(*team)) : rules.tenants.remove_team(name);
-  } else {
-    const policy::Tenant* before = rules.tenants.find(name);
-    auto tenant = merged_entry(merged.configured_tenants, name, before, stored, rules, cause);
-    if (tenant && merged.revocations != nullptr) {
-      std::erase_if(tenant->keys, [&](const policy::ApiKey& key) {
-        return key.reports_use && merged.revocations->find(revoked_key_kind, key.id) != nullptr;
-      });
-    }
-    if (tenant) policy::note_tenant_change(rules, before, *tenant, extension);
-    tenant ? rules.tenants.put(std::move(*tenant)) : rules.tenants.remove(name);
-  }
-  merged.rejected.erase(account);
-  if (!cause.empty()) merged.rejected.emplace(account, std::move(cause));
-}
-
-TenantRegistry::Merged TenantRegistry::merge_into(PolicyPointer next) const {
-  Merged merged{std::move(next), &mirror_};
-  grants_.merge_into(*merged.policy);
-  engine::ExpiryExtension unused;  // A reload compares the two policies whole.
-  for (const auto& [name, entry] : merged_.configured_teams)
-    merge({Kind::team, name}, mirror_.find(name_of(Kind::team), name), merged, unused);
-  for (const auto& [name, entry] : merged_.configured_tenants) {
-    if (!entry && means_the_same(name, policy(), *merged.policy)) {
-      merged.policy->tenants.share(policy().tenants, name);
-      merged.configured_tenants.emplace_hint(merged.configured_tenants.end(), name, nullptr);
-    } else {
-      merge({Kind::tenant, name}, mirror_.find(name_of(Kind::tenant), name), merged, unused);
-    }
-  }
-  for (const auto& [account, cause] : merged.rejected) {
-    if (merged_.rejected.contains(account)) continue;
-    throw std::invalid_argument{
-        fmt::format("{} {} was changed at run time and does not fit this config; change it first: {}",
-                    name_of(account.first), account.second, cause)};
-  }
-  return merged;
-}
-
-std::map<TenantRegistry::Account, std::string> TenantRegistry::misfits(
-    std::span<const ledger::Record> records, PolicyPointer unused) {
-  Merged merged{std::move(unused)};
-  engine::ExpiryExtension extension;
+std::map<Account, std::string> TenantRegistry::misfits(std::span<const ledger::Record> records,
+                                                       PolicyPointer unused) {
+  AccountOverlay accounts{std::move(unused), nullptr};
   for (const ledger::Record& record : records) {
     for (const Kind kind : {Kind::team, Kind::tenant}) {
-      if (record.value && record.kind == name_of(kind))
-        merge({kind, record.name}, &record, merged, extension);
+      if (record.value && record.kind == name_of(kind)) accounts.put({kind, record.name}, &record);
     }
   }
-  return std::move(merged.rejected);
+  return accounts.rejected();
 }
 
-void TenantRegistry::adopt(Merged merged) {
+void TenantRegistry::finish_reload() {
+  AccountReload::Result next = reload_.value().finish();
+  reload_.reset();
   unstored_uses_.merge(policy().tenants.take_key_uses());
-  const PolicyPointer before = merged_.policy;
-  merged_ = std::move(merged);
-  grants_.adopt(merged_.policy);
-  note_billing_changes(*before, engine::system_now().wall, *this);
+  accounts_ = std::move(next.accounts);
+  grants_.adopt(accounts_.policy());
+  on_slowdown_(next.extension);
+  note_billing_changes(next.earlier_billing_days, engine::system_now().wall, *this);
 }
 
 void TenantRegistry::load_records(Kind kind, std::span<const ledger::Record* const> changed) {
@@ -227,7 +117,8 @@ void TenantRegistry::load_records(Kind kind, std::span<const ledger::Record* con
   engine::ExpiryExtension extension;
   for (const ledger::Record* record : changed) {
     const Account account{kind, record->name};
-    merge(account, record->value ? record : nullptr, merged_, extension);
+    accounts_.put(account, record->value ? record : nullptr, &extension);
+    if (reload_) reload_->note_change(account);
     if (const std::string* cause = problem_with(account))
       log::error("the run-time record of {} {} is left out, so it is not served: {}", name_of(kind),
                  record->name, *cause);
@@ -289,10 +180,10 @@ void TenantRegistry::try_first_change(const Account& account) {
 void TenantRegistry::check_record(const Account& account, const TenantRecord& record) const {
   const auto& [kind, name] = account;
   if (kind == Kind::team) {
-    const auto* team = configured_entry(merged_.configured_teams, name, policy().tenants.find_team(name));
+    const auto team = accounts_.configured_team(name);
     record.applied_to(team != nullptr ? *team : policy::Team{name}, policy());
   } else {
-    const auto* tenant = configured_entry(merged_.configured_tenants, name, policy().tenants.find(name));
+    const auto tenant = accounts_.configured_tenant(name);
     record.applied_to(tenant != nullptr ? *tenant : policy::Tenant{name}, policy());
   }
 }

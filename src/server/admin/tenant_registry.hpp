@@ -1,14 +1,14 @@
 #pragma once
 
-#include <array>
 #include <deque>
 #include <map>
-#include <set>
+#include <optional>
 
 #include "base/check/owner_thread.hpp"
 #include "limits/engine/expiry_extension.hpp"
 #include "limits/ledger/record_mirror.hpp"
 #include "policy/rules/policy.hpp"
+#include "server/admin/account_reload.hpp"
 #include "server/admin/api_request.hpp"
 #include "server/admin/grant_registry.hpp"
 #include "server/admin/tenant_record.hpp"
@@ -24,22 +24,11 @@ class TenantRegistry {
   using Edit = std::function<void(std::optional<TenantRecord>&)>;
   /// Is told, if the store is a shared one, whether a replica has the change.
   using Done = std::function<void(std::optional<bool> replicated)>;
-  /// Is called after a change that slowed a limit.
+  /// Is called after a reload, or a change that slowed a limit.
   using OnSlowdown = std::function<void(const engine::ExpiryExtension&)>;
 
-  enum class Kind { tenant, team };
-  /// A tenant or a team.
-  using Account = std::pair<Kind, std::string>;
-
-  /// One config's policy with the records laid over it.
-  struct Merged {
-    PolicyPointer policy;
-    const ledger::RecordMirror* revocations = nullptr;  ///< Null if the policy will not be served.
-    /// What the config says of each tenant and team that has a record. Null if it does not name it.
-    std::map<std::string, std::unique_ptr<policy::Tenant>> configured_tenants{};
-    std::map<std::string, std::unique_ptr<policy::Team>> configured_teams{};
-    std::map<Account, std::string> rejected{};  ///< Those whose records could not be used, and why.
-  };
+  using Kind = AccountKind;
+  using Account = admin::Account;
 
   TenantRegistry(ledger::RecordMirror& mirror, PolicyPointer policy, OnSlowdown on_slowdown);
 
@@ -47,7 +36,7 @@ class TenantRegistry {
   static std::map<Account, std::string> misfits(std::span<const ledger::Record> records,
                                                 PolicyPointer unused);
 
-  const policy::Policy& policy() const { return *merged_.policy; }
+  const policy::Policy& policy() const { return *accounts_.policy(); }
   GrantRegistry& grants() { return grants_; }
   /// None if there is no record, or it cannot be read.
   std::optional<TenantRecord> find(const Account& account) const;
@@ -60,10 +49,12 @@ class TenantRegistry {
   /// When any node last saw the key, to within an hour.
   std::optional<std::string> last_use_of(const std::string& key_id) const;
 
-  /// For a reload: changes `next`, which is not yet in use. Throws std::invalid_argument if it would reject a
-  /// record that now works.
-  Merged merge_into(PolicyPointer next) const;
-  void adopt(Merged merged);
+  // A reload. `next` must not be used until `advance_reload`, which is as `AccountReload::advance`, has
+  // returned true. Then finish or abandon the reload before anything else changes.
+  void begin_reload(PolicyPointer next) { reload_.emplace(accounts_, std::move(next), mirror_); }
+  bool advance_reload() { return reload_.value().advance(); }
+  void finish_reload();
+  void abandon_reload() { reload_.reset(); }
 
   /// Loads what any node has changed.
   void refresh(ledger::Reply<bool> reply) { mirror_.refresh(std::move(reply)); }
@@ -82,9 +73,6 @@ class TenantRegistry {
   };
 
   void load_records(Kind kind, std::span<const ledger::Record* const> changed);
-  /// Puts the account's record in force, or what the config says if `stored` is null.
-  static void merge(const Account& account, const ledger::Record* stored, Merged& merged,
-                    engine::ExpiryExtension& extension);
   void check_record(const Account& account, const TenantRecord& record) const;
   void restore_overtaken();
   void try_first_change(const Account& account);
@@ -94,8 +82,9 @@ class TenantRegistry {
   check::OwnerThread thread_;
   ledger::RecordMirror& mirror_;
   OnSlowdown on_slowdown_;
-  Merged merged_;
-  GrantRegistry grants_{mirror_, merged_.policy};
+  AccountOverlay accounts_;
+  std::optional<AccountReload> reload_;
+  GrantRegistry grants_{mirror_, accounts_.policy()};
   /// One at a time for each account, so that they do not make each other try again.
   std::map<Account, std::deque<Change>> changes_;
   std::size_t change_count_ = 0;
@@ -103,8 +92,5 @@ class TenantRegistry {
   bool storing_uses_ = false;
   std::vector<ledger::Record> overtaken_;  ///< To be merged again, since the last try failed.
 };
-
-/// `tenant` or `team`.
-const char* name_of(TenantRegistry::Kind kind);
 
 }  // namespace penstock::admin

@@ -201,7 +201,7 @@ struct TenantRequest {
     policy::SecretDigest random{};
     if (RAND_bytes(random.data(), random.size()) != 1)
       throw std::runtime_error{"The system's random number generator failed."};
-    const std::string secret = "psk_" + policy::to_hex(random).substr(0, 48);
+    const std::string secret = std::string{policy::api_key_prefix} + policy::to_hex(random).substr(0, 48);
     KeyRecord asked{.sha256 = policy::to_hex(policy::digest_of(secret)),
                     .ends_with = secret.substr(secret.size() - 4),
                     .created = calendar::time_text(now.wall),

@@ -17,7 +17,7 @@ admin::Services admin_services(Worker& worker) {
           .fleet = server.fleet(),
           .telemetry = server.telemetry(),
           .alert_counts = [&server] { return server.alert_monitor().counts(); },
-          .reload = [&server] { return server.reload(); }};
+          .reload = [&server](Server::OnReload done) { server.reload(std::move(done)); }};
 }
 
 admin::Tokens admin_tokens(const Settings& settings) {

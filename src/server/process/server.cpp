@@ -6,16 +6,13 @@
 #include <utility>
 
 #include "base/log/log.hpp"
-#include "base/text/ascii.hpp"
 #include "io/runtime/cpus.hpp"
 #include "limits/engine/system_clock.hpp"
-#include "policy/rules/slower_accounts.hpp"
 #include "policy/rules/slower_limits.hpp"
 #include "server/process/alert_monitor.hpp"
 #include "server/process/ports.hpp"
 #include "server/process/wait_for.hpp"
 #include "server/process/worker_thread.hpp"
-#include "store/redis/settings.hpp"
 
 namespace penstock::process {
 namespace {
@@ -30,31 +27,13 @@ void keep_large_buffers() {
   ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
-config::Config require_listener(config::Config config) {
+}  // namespace
+
+config::Config Server::require_listener(config::Config config) {
   if (config.listen != config::Listeners{}) return config;
   throw std::invalid_argument{config.file.string() +
                               " names no listener; add one, as in listen: {gateway: 127.0.0.1:8080}"};
 }
-
-/// Puts back what `next` cannot change in a running process, and returns the names of those settings.
-std::vector<std::string> keep_fixed_settings(const config::Config& running, config::Config& next) {
-  std::vector<std::string> kept;
-  const auto keep = [&](const char* name, auto setting) {
-    if (next.*setting != running.*setting) kept.emplace_back(name);
-    next.*setting = running.*setting;
-  };
-  keep("workers", &config::Config::workers);
-  keep("max_keys", &config::Config::max_keys);
-  std::optional<redis::Options> store = running.store;
-  if (store && next.store) store = redis::with_credentials_of(*store, *next.store);
-  if (next.store != store) kept.emplace_back("store");
-  next.store = std::move(store);
-  keep("data_dir", &config::Config::data_dir);
-  keep_open_sockets(running.listen, next.listen, kept);
-  return kept;
-}
-
-}  // namespace
 
 Server::Server(config::Config config, std::filesystem::path pid_file)
     : settings_(require_listener(std::move(config))),
@@ -73,16 +52,18 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   upgrade::Inheritance inheritance = upgrade::Inheritance::receive();
   ports_ = open_ports(settings_.config, inheritance, bans_);
 
-  // In an upgrade, the old process is paused from here until `predecessor_` is made.
+  main_worker_ = std::make_unique<Worker>(*this, loop_);
+  follow_records();
   store::handover::OpenSlots slots;
   if (inheritance.channel) {
-    slots = take_over(inheritance);
+    slots = take_over(inheritance);  // The old process is then paused until `predecessor_` is made.
   } else {
     restore_counts(inheritance);
   }
   storage_.prepare(settings_.config);
-  main_worker_ = std::make_unique<Worker>(*this, loop_);
   load_records();
+  if (settings_.config.store)
+    main_worker_->store().extend_expiries_if_slower(policy::slowest_durable_rules(*settings_.config.policy));
   start_workers();
   id_secrets_.store_own(*records_, *settings_.config.policy);
   use_alerts(settings_.config.alerts);
@@ -101,7 +82,7 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
 
 Server::~Server() = default;
 
-void Server::load_records() {
+void Server::follow_records() {
   records_.emplace(main_worker_->store().ledger(), [] { return engine::system_now().wall; });
   if (is_observed()) join_fleet();
   ban_records_.emplace(*records_, bans_);
@@ -110,12 +91,14 @@ void Server::load_records() {
   alerts_ = make_alert_monitor(loop_, main_worker_->engine(), *records_, registry_->grants());
   if (config().store)
     budget_reader_.emplace(main_worker_->engine(), main_worker_->store().ledger(), registry_->grants());
+}
+
+void Server::load_records() {
   const auto loaded = wait_for<ledger::Result<bool>>(loop_, [this](auto reply) { records_->refresh(reply); });
-  main_worker_->store().extend_expiries_if_slower(policy::slowest_durable_rules(*config().policy));
-  if (loaded.error.empty()) return;
+  config().policy->awaits_tenants = !records_->loaded();
+  if (records_->loaded()) return;
   log::warning("tenants made at run time are unknown until the store answers, so tenants get 503: {}",
                loaded.error);
-  config().policy->awaits_tenants = true;
 }
 
 void Server::refresh_records() {
@@ -197,54 +180,6 @@ void Server::run_periodic_tasks() {
   if (++ticks_ % ticks_per_sweep == 0) storage_.sweep();
 }
 
-std::optional<std::string> Server::reload() {
-  main_thread_.verify();
-  if (handed_over_) return "a new process has taken over; try again";
-  try {
-    if (config().file.empty()) throw std::invalid_argument{"it was started without a config file"};
-    config::Config next = require_listener(config::load(config().file));
-    const auto kept = keep_fixed_settings(config(), next);
-    admin::TenantRegistry::Merged tenants = registry_->merge_into(next.policy);
-    apply(std::move(next));
-    registry_->adopt(std::move(tenants));
-    last_reload_failed_ = false;
-    adopt_config();
-    if (!kept.empty()) log::warning("only a restart can change {}", fmt::join(kept, ", "));
-    log::info("config reloaded");
-    return std::nullopt;
-  } catch (const std::exception& error) {
-    for (std::string_view lines = error.what(); !lines.empty();)
-      log::error("{}", text::take_until(lines, '\n'));
-    log::error("config not reloaded; the last good one stays in force");
-    last_reload_failed_ = true;
-    return error.what();
-  }
-}
-
-void Server::apply(config::Config config) {
-  main_thread_.verify();
-  storage_.prepare(config);
-  config.policy->awaits_tenants = !records_->loaded();
-  Settings next{std::move(config)};
-  std::vector<net::PortOptions> options;
-  options.reserve(ports_.size());
-  for (const OpenPort& bound : ports_)
-    options.push_back(port_options(next.config, *bound.kind, bound.index, bans_));
-
-  jwks_fetcher_.follow(next.config);
-
-  // `next` keeps the old settings until the workers have let go, so that no worker spends time freeing them.
-  std::swap(settings_, next);
-  for (std::size_t i = 0; i < ports_.size(); ++i) ports_[i].port.configure(std::move(options[i]));
-  main_worker_->use(settings_);
-  for (const auto& thread : threads_) thread->call([this](Worker& worker) { worker.use(settings_); });
-  use_alerts(settings_.config.alerts);
-  engine::ExpiryExtension extension =
-      policy::expiry_extension_between(*next.config.policy, *settings_.config.policy);
-  policy::note_teams_and_keys(*next.config.policy, *settings_.config.policy, extension);
-  extend_expiry(extension);
-}
-
 void Server::use_alerts(std::shared_ptr<const config::Alerts> settings) {
   alerts_->use(std::move(settings));
   engine::SpendWatcher* const watcher = alerts_->watcher();
@@ -253,6 +188,7 @@ void Server::use_alerts(std::shared_ptr<const config::Alerts> settings) {
 }
 
 void Server::extend_expiry(const engine::ExpiryExtension& extension) {
+  if (early_extensions_) return early_extensions_->push_back(extension);
   storage_.memory().extend_expiry(extension, engine::system_now());
   main_worker_->store().extend_expiries(extension.by_allowance);
 }

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/check/owner_thread.hpp"
@@ -43,8 +45,10 @@ class Server {
   /// Returns false if some data could not be saved.
   bool run();
 
-  /// Reads the config file again. If it cannot be used, nothing changes and the reason is returned.
-  std::optional<std::string> reload();
+  /// Is given the reason if the config cannot be used, in which case nothing has changed.
+  using OnReload = std::function<void(const std::optional<std::string>& failure)>;
+  /// Begins to read the config file again.
+  void reload(OnReload done = {});
   bool last_reload_failed() const { return last_reload_failed_; }
 
   const config::Config& config() const { return settings_.config; }
@@ -71,14 +75,21 @@ class Server {
   admin::Fleet& fleet() { return *fleet_; }
 
  private:
+  struct Reload {
+    std::vector<OnReload> waiting;
+    std::future<config::Config> read;
+    std::jthread reader;
+    std::optional<config::Config> config;  ///< Once it has been read.
+  };
+
+  static config::Config require_listener(config::Config config);
+  void follow_records();
   void load_records();
   void join_fleet();
   void refresh_records();
   void start_workers();
   void listen();
   void wait_for_stores(bool (WorkerStore::*done)());
-  /// Makes every worker serve under `config` before it returns. If it throws, nothing has changed.
-  void apply(config::Config config);
   void use_alerts(std::shared_ptr<const config::Alerts> settings);
   void extend_expiry(const engine::ExpiryExtension& extension);
   void adopt_config();
@@ -93,7 +104,15 @@ class Server {
   /// `done` held.
   bool wait_until(core::Micros limit, const std::function<bool()>& done);
 
+  // Reloads.
+  void begin_reload();
+  void continue_reload();
+  void end_reload(const std::optional<std::string>& failure);
+  /// Makes every worker serve under `config` before it returns. If it throws, nothing has changed.
+  void apply(config::Config config);
+
   // Upgrades and restarts.
+  void load_records_early();
   store::handover::OpenSlots take_over(const upgrade::Inheritance& inheritance);
   void restore_counts(const upgrade::Inheritance& inheritance);
   void leave_counts_with_systemd();
@@ -126,6 +145,7 @@ class Server {
   bool last_reload_failed_ = false;
 
   net::Timer periodic_timer_{loop_, [this] { run_periodic_tasks(); }};
+  net::Timer reload_timer_{loop_, [this] { continue_reload(); }};
   net::Signal on_terminate_;
   net::Signal on_interrupt_;
   net::Signal on_hang_up_;
@@ -134,6 +154,8 @@ class Server {
   std::unique_ptr<Worker> main_worker_;
   std::optional<ledger::RecordMirror> records_;
   bool refreshing_records_ = false;
+  /// In an upgrade, until the old process has handed over the keys that these are for.
+  std::optional<std::vector<engine::ExpiryExtension>> early_extensions_;
   std::optional<admin::TenantRegistry> registry_;
   std::optional<BudgetReader> budget_reader_;
   std::optional<bans::Records> ban_records_;
@@ -143,6 +165,9 @@ class Server {
   std::optional<HoldsHandover> holds_handover_;
   std::optional<upgrade::Predecessor> predecessor_;
   std::vector<std::unique_ptr<WorkerThread>> threads_;
+  std::optional<Reload> reload_;
+  std::vector<OnReload> awaiting_reload_;  ///< For the reload after this one.
+  std::future<void> freeing_;              ///< Of the policy that the last reload replaced.
 };
 
 }  // namespace penstock::process

@@ -31,12 +31,24 @@ void log_failed_upgrade(std::string_view cause) {
 
 }  // namespace
 
+/// Reads the records while the old process still serves, so that its pause has only their last changes to
+/// wait for.
+void Server::load_records_early() {
+  records_->preload(storage_.copy_records(config()));
+  load_records();
+  log::info("upgrading: the new process has loaded {} tenants", config().policy->tenants.tenant_count());
+}
+
 store::handover::OpenSlots Server::take_over(const upgrade::Inheritance& inheritance) {
+  early_extensions_.emplace();
+  load_records_early();
   const auto reply =
       inheritance.channel->send(upgrade_terms(config())) ? inheritance.channel->receive() : std::nullopt;
   if (!reply || !inheritance.counts) throw std::runtime_error{"the old process did not hand over"};
   store::handover::OpenSlots slots = inheritance.counts->move_to(storage_.memory(), config().max_keys);
   storage_.data_dir().resume(*reply == upgrade::message::take_all);
+  const auto extensions = std::exchange(early_extensions_, std::nullopt);
+  for (const engine::ExpiryExtension& extension : *extensions) extend_expiry(extension);
   return slots;
 }
 
@@ -84,6 +96,8 @@ void Server::start_successor() {
 }
 
 void Server::finish_upgrade() {
+  // A reload that was asked for first may have keys to keep for longer.
+  wait_until(upgrade::patience / 2, [this] { return !reload_; });
   try {
     successor_->check_terms(upgrade_terms(config()));
     if (config().store) {

@@ -110,8 +110,16 @@ void Storage::prepare(const config::Config& config) {
   if (node_) node_->keep_calls_for(keep_calls_);
   if (config.store)
     return node_->settings().target.renew_credentials(redis::settings_of(*config.store).target);
-  if (config.alerts || writes_to_disk(*config.policy) || (reads_from_disk(config) && data_dir_.exists()))
-    data_dir_.open();
+  if (data_dir_.writer() == nullptr && needs_data_dir(config)) data_dir_.open();
+}
+
+bool Storage::needs_data_dir(const config::Config& config) const {
+  return config.alerts || writes_to_disk(*config.policy) || (reads_from_disk(config) && data_dir_.exists());
+}
+
+std::vector<ledger::Record> Storage::copy_records(const config::Config& config) const {
+  if (config.store || !needs_data_dir(config)) return {};
+  return sqlite::read_records(config.data_dir);
 }
 
 std::unique_ptr<WorkerStore> Storage::open(net::Loop& loop) {

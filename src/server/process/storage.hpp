@@ -46,6 +46,8 @@ class Storage {
 
   /// Makes ready what a new config needs, or throws as above.
   void prepare(const config::Config& config);
+  /// The records in a `data_dir` that another process still has. None if this config would not open it.
+  std::vector<ledger::Record> copy_records(const config::Config& config) const;
   /// Called on the worker's thread, where the result is also destroyed.
   std::unique_ptr<WorkerStore> open(net::Loop& loop);
   /// Frees idle keys and logs evictions. Called once a second, on the main thread.
@@ -58,6 +60,7 @@ class Storage {
   store::sqlite::DataDir& data_dir() { return data_dir_; }
 
  private:
+  bool needs_data_dir(const config::Config& config) const;
   void trim_heap(std::size_t keys);
 
   engine::MemoryStore memory_;

@@ -20,7 +20,8 @@ struct Blob {
 
 class Database {
  public:
-  enum class Access { read, write };
+  /// `resume` writes to a file that another process has checked and has just closed.
+  enum class Access { read, write, resume };
 
   Database(const std::filesystem::path& file, Access access);
 

@@ -23,7 +23,7 @@ DatabaseWriter::DatabaseWriter(Options options, engine::MemoryStore& memory)
     : options_(std::move(options)),
       memory_(memory),
       lock_(options_.folder),
-      tables_(options_.folder, Database::Access::write),
+      tables_(options_.folder, options_.resumes ? Database::Access::resume : Database::Access::write),
       restored_at_(options_.clock()),
       next_sweep_(restored_at_.steady + sweep_interval),
       records_version_(tables_.records().last_version()) {

@@ -61,7 +61,9 @@ ledger::ChangeResult RecordTable::change(std::span<const ledger::RecordChange> c
 
 void RecordTable::sweep(Micros wall) {
   // The last stays, so that a reader can always catch up with `last_version`.
-  Statement forget{database_, "DELETE FROM records WHERE kept_until <= ? AND version < ?"};
+  // The first term and the plus sign make SQLite use the index of records that do not last for ever.
+  Statement forget{database_, R"(
+    DELETE FROM records WHERE kept_until < 0x7fffffffffffffff AND kept_until <= ? AND +version < ?)"};
   forget.with(wall.count(), last_version()).step();
 }
 

@@ -37,6 +37,7 @@ constexpr const char* tables_since_format_2 = R"(
   CREATE TABLE records (
     version INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT,  -- NULL if deleted
     expires INTEGER NOT NULL, kept_until INTEGER NOT NULL, UNIQUE (kind, name));
+  CREATE INDEX records_to_forget ON records (kept_until) WHERE kept_until < 0x7fffffffffffffff;
   PRAGMA user_version = 2;
 )";
 
@@ -89,12 +90,14 @@ void migrate_from_format_1(Database& database) {
   log::info("data_dir is now in format {}, which earlier releases cannot open", format_version);
 }
 
-/// Temporary views hide the tables of the same name, on this connection alone.
+/// Temporary views hide the tables of the same name, on this connection alone. Records have the versions
+/// that the migration will give them.
 void read_format_1(Database& database) {
   database.execute(R"(
     PRAGMA temp_store = MEMORY;
     CREATE TEMP VIEW usage AS SELECT *, '' AS team, '' AS key_id, '' AS tags FROM main.usage;
-    CREATE TEMP VIEW records AS SELECT row_number() OVER () AS version, 'tenant' AS kind, name,
+    CREATE TEMP VIEW records AS SELECT
+      (SELECT tenants_version FROM progress) + 1 - row_number() OVER () AS version, 'tenant' AS kind, name,
       record AS value, 0x7fffffffffffffff AS expires, 0x7fffffffffffffff AS kept_until FROM tenants)");
 }
 
@@ -119,7 +122,10 @@ void open_schema(Database& database, Database::Access access) {
     if (version == 1) read_format_1(database);
     return;
   }
-  if (database.number("SELECT quick_check = 'ok' FROM pragma_quick_check(1)") == 0) database.fail_damaged();
+  // The check reads the whole file, which an upgrade's pause cannot wait for.
+  if (access != Database::Access::resume &&
+      database.number("SELECT quick_check = 'ok' FROM pragma_quick_check(1)") == 0)
+    database.fail_damaged();
   database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
   if (version == 1) migrate_from_format_1(database);
 }

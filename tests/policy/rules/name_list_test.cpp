@@ -48,8 +48,6 @@ TEST(NameList, FindsWhatAPlainSetDoesAsItGrowsAndEmpties) {
     };
     ASSERT_EQ(list.containing(part, name, 20), first_twenty(model, contains));
     ASSERT_EQ(list.containing("", name, 20), first_twenty(model, [&](auto& each) { return each > name; }));
-    ASSERT_EQ(list.starting_with(part, 20),
-              first_twenty(model, [&](auto& each) { return each.starts_with(part); }));
   }
 }
 

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "policy/config/accounts.hpp"
+#include "policy/rules/slower_accounts.hpp"
 #include "policy/rules/slower_limits.hpp"
 #include "policy_harness.hpp"
 
@@ -232,8 +233,10 @@ TEST(Slowdown, IsSeenInALimitAPlanOrATenant) {
   const auto extension_after = [](std::string_view part, std::string_view replacement) {
     std::string changed{plans_config};
     changed.replace(changed.find(part), part.size(), replacement);
-    const auto extension =
-        expiry_extension_between(*config::parse(plans_config).policy, *config::parse(changed).policy);
+    const auto before = config::parse(plans_config).policy;
+    const auto after = config::parse(changed).policy;
+    auto extension = expiry_extension_between(*before, *after);
+    note_reloaded_tenant(*before, *after, "big", extension);
     return std::vector{extension.tenants, extension.all};
   };
   EXPECT_THAT(extension_after("2/min", "3/min"), ElementsAre(0h, 0h));

@@ -1,1 +1,1 @@
-penstock_test(admin USES penstock::admin penstock::calendar)
+penstock_test(admin USES penstock::admin penstock::calendar penstock::config penstock::store_sqlite)
