@@ -1,6 +1,8 @@
 // What an upgrade carries besides counts: holds, credit, alerts and bans.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import http from 'node:http';
 import path from 'node:path';
 import test from 'node:test';
 import { adminToken, callAdmin, chat, managedConfig, readAdmin } from './support/admin.mjs';
@@ -182,4 +184,33 @@ test('bans and blocks last through an upgrade', async (t) => {
   assert.ok(Number((await from('203.0.113.7')).headers['retry-after']) > 3000);
   assert.equal((await from('198.51.100.1')).status, 403);
   assert.equal((await from('203.0.113.8')).status, 200);
+});
+
+test('a ban that the old process gives while it drains holds in the new one, and is stored', async (t) => {
+  const config = {
+    ...serviceConfig,
+    limits: { few: { algorithm: 'sliding_log', rate: '1/50min', ban: ['2h'] } },
+  };
+  const penstock = await startUpgradable(t, config);
+  const json = { limits: ['few'], key: 'a' };
+  assert.equal((await post(penstock, '/v1/check', json)).status, 200);
+  const late = http.request(penstock.url('/v1/check', 'api'), {
+    method: 'POST',
+    agent: false,
+    headers: { 'content-type': 'application/json', expect: '100-continue' },
+  });
+  cleanUp(t, () => late.destroy());
+  await once(late, 'continue');
+  assert.ok(await penstock.upgrade());
+  late.end(JSON.stringify(json));
+  const [refusal] = await once(late, 'response');
+  assert.equal(refusal.resume().statusCode, 429);
+  await penstock.waitForLog(/the old process has ended/);
+
+  const banned = async (node) => (await readAdmin(node, '/v1/blocks')).blocks.map(({ target }) => target);
+  assert.deepEqual(await banned(penstock), ['tenant:a']);
+  await penstock.stop();
+  assert.deepEqual(await banned(await startPenstock(t, config, { directory: penstock.directory })), [
+    'tenant:a',
+  ]);
 });

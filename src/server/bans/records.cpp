@@ -101,6 +101,24 @@ std::vector<Entry> Records::take_bans_to_store() {
   return chosen;
 }
 
+std::vector<std::string> Records::take_new_bans() {
+  std::vector<std::string> texts;
+  for (const Entry& ban : list_.take_unstored(max_unstored_bans)) {
+    const ledger::RecordChange record = change_for(Kind::ban, ban);
+    texts.push_back(fmt::format("{}\n{}", record.value.value_or(""), record.name));
+  }
+  return texts;
+}
+
+void Records::adopt(std::string_view text) {
+  const std::string_view value = text::take_until(text, '\n');
+  const Entry ban = read_entry(Target::parse(text), value);
+  list_.table(Kind::ban).update(ban.target, [&](const Entry* known) {
+    return known != nullptr && known->until > ban.until ? std::nullopt : std::optional{ban};
+  });
+  list_.add_unstored(ban);  // If it gave way to a longer one, it is not stored.
+}
+
 void Records::store_new_bans() {
   if (is_writing_) return;
   std::vector<Entry> bans = take_bans_to_store();

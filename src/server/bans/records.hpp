@@ -1,6 +1,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <string_view>
 #include <unordered_set>
 #include <vector>
 
@@ -32,6 +34,12 @@ class Records {
   /// Writes some of the bans that began on this node, unless the last write is still under way.
   void store_new_bans();
   bool is_writing() const { return is_writing_; }
+
+  /// For a process that has passed its store to another: the bans that are not stored yet, each as text for
+  /// that one's `adopt`.
+  std::vector<std::string> take_new_bans();
+  /// Treats the ban as one that began here. Throws std::invalid_argument.
+  void adopt(std::string_view text);
 
  private:
   void follow(Kind kind, std::span<const ledger::Record* const> changed);

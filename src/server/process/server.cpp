@@ -72,7 +72,8 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   announce();
   if (inheritance.channel) {
     predecessor_.emplace(loop_, std::move(*inheritance.channel), *immediate_store_,
-                         holds_handover_->carried(), std::move(slots));
+                         holds_handover_->carried(), std::move(slots),
+                         [this](std::string_view ban) { ban_records_->adopt(ban); });
   }
   listen();
   keep_through_restarts(ports_);
@@ -168,9 +169,10 @@ void Server::adopt_config() {
 
 void Server::run_periodic_tasks() {
   periodic_timer_.start(periodic_interval);
+  save_new_bans();
+  if (handed_over_) return;
   if (watch_.changed()) reload();
   bans_.sweep(engine::system_now().wall);
-  ban_records_->store_new_bans();
   id_secrets_.store_own(*records_, *config().policy);
   registry_->store_key_uses();
   registry_->grants().sweep();

@@ -113,6 +113,8 @@ class Server {
 
   // Upgrades and restarts.
   void load_records_early();
+  /// Stores them, or passes them to the process that now has `data_dir`.
+  void save_new_bans();
   store::handover::OpenSlots take_over(const upgrade::Inheritance& inheritance);
   void restore_counts(const upgrade::Inheritance& inheritance);
   void leave_counts_with_systemd();

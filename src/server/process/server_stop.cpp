@@ -60,17 +60,15 @@ void Server::drain() {
     return on_every_thread([](Worker& worker) { return worker.engine().idle(); }) && is_alone();
   });
   if (fleet_) fleet_->leave();
+  store_last_bans();
   // After an upgrade, the records in `data_dir` belong to the new process.
-  if (!handed_over_ || config().store) {
-    store_last_bans();
-    wait_until(settle_timeout, [this] { return !alerts_->is_busy(); });
-  }
+  if (!handed_over_ || config().store) wait_until(settle_timeout, [this] { return !alerts_->is_busy(); });
   wait_for_stores(&WorkerStore::closed);
 }
 
 void Server::store_last_bans() {
   wait_until(settle_timeout, [this] {
-    ban_records_->store_new_bans();
+    save_new_bans();
     return !ban_records_->is_writing();
   });
 }

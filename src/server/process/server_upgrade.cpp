@@ -109,7 +109,6 @@ void Server::finish_upgrade() {
     }
     successor_->report_holds_passed();
     handed_over_ = true;
-    periodic_timer_.stop();
     if (!config().store) use_alerts(nullptr);  // Their records are now the new process's.
     log::info("upgraded: process {} has taken over", successor_->pid());
   } catch (const std::exception& error) {
@@ -147,6 +146,11 @@ void Server::hand_over_counts() {
   }
   main_worker_->store().forward_to(*successor_);
   next_store.set_value(&*successor_);
+}
+
+void Server::save_new_bans() {
+  if (!handed_over_ || config().store) return ban_records_->store_new_bans();
+  for (const std::string& ban : ban_records_->take_new_bans()) successor_->keep_ban(ban);
 }
 
 void Server::take_back_data_dir(bool was_open) {

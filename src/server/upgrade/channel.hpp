@@ -14,7 +14,8 @@
 //   2. The old one pauses, writes out its counts and closes `data_dir`. It sends `take_over` or `take_all`.
 //   3. The new one loads them, and sends `serving`. Until then the old one can carry on without it.
 //   4. The old one sends the decision service's open holds. Only then does the new one accept connections.
-//   5. The old one finishes its requests. It sends each decision and settlement, and waits for the result.
+//   5. The old one finishes its requests. It sends each decision, settlement and ban, and waits for the
+//   result.
 namespace penstock::upgrade {
 
 /// How long either process waits for the other's next message.

@@ -10,11 +10,12 @@
 namespace penstock::upgrade {
 
 Predecessor::Predecessor(net::Loop& loop, Channel channel, engine::Store& store, HoldKeeper& holds,
-                         store::handover::OpenSlots slots)
+                         store::handover::OpenSlots slots, OnBan on_ban)
     : channel_(std::move(channel)),
       store_(store),
       holds_(holds),
       slots_(std::move(slots)),
+      on_ban_(std::move(on_ban)),
       watch_(loop, channel_.descriptor(), [this] { on_readable(); }) {
   channel_.send(message::serving);
   while (!has_passed_holds_ && !has_ended_) serve_next();
@@ -59,6 +60,9 @@ std::string Predecessor::carry_out(std::string bytes) {
       slots_.note_decision(ReceivedRequest{hold->settlement});
       return store::handover::write_hold(*hold);
     }
+    case Operation::keep_ban:
+      on_ban_(std::string_view{bytes}.substr(1));
+      return {};
     case Operation::holds_passed:
       has_passed_holds_ = true;
       return {};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "io/net/watch.hpp"
 #include "server/upgrade/carried_holds.hpp"
@@ -13,10 +15,12 @@ namespace penstock::upgrade {
 /// settlements, on one loop, until the process ends.
 class Predecessor {
  public:
+  using OnBan = std::function<void(std::string_view ban)>;
+
   /// Returns once `holds` has the old process's. `store` must complete each request at once. `slots` are
   /// those of the old process's requests.
   Predecessor(net::Loop& loop, Channel channel, engine::Store& store, HoldKeeper& holds,
-              store::handover::OpenSlots slots);
+              store::handover::OpenSlots slots, OnBan on_ban);
 
   bool has_ended() const { return has_ended_; }
 
@@ -30,6 +34,7 @@ class Predecessor {
   engine::Store& store_;
   HoldKeeper& holds_;
   store::handover::OpenSlots slots_;
+  OnBan on_ban_;
   net::Watch watch_;
   bool has_passed_holds_ = false;
   bool has_ended_ = false;

@@ -147,6 +147,10 @@ std::optional<store::handover::Hold> Successor::take(const std::string& id) {
   return store::handover::read_hold(*result);
 }
 
+void Successor::keep_ban(const std::string& ban) {
+  ask(static_cast<char>(store::handover::Operation::keep_ban) + ban);
+}
+
 void Successor::report_holds_passed() {
   ask(std::string(1, static_cast<char>(store::handover::Operation::holds_passed)));
 }

@@ -43,6 +43,7 @@ class Successor final : public engine::Store, public HoldKeeper {
   engine::Completion settle(engine::StoreRequest& request, core::Instant now) override;
   void keep(store::handover::Hold hold) override;
   std::optional<store::handover::Hold> take(const std::string& id) override;
+  void keep_ban(const std::string& ban);
   /// Lets the new process accept connections.
   void report_holds_passed();
 

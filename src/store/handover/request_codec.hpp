@@ -20,6 +20,7 @@ enum class Operation : std::uint8_t {
   keep_hold,     ///< From `write_hold`. The result is empty.
   take_hold,     ///< The hold's id follows. The result is from `write_hold`, or empty if there is none.
   holds_passed,  ///< Every hold that was open at the upgrade has been sent. The result is empty.
+  keep_ban,      ///< The ban follows, as text. The result is empty.
 };
 
 /// A hold of the decision service, apart from the process that made it.
