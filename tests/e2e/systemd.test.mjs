@@ -20,6 +20,7 @@ import {
 } from './support/index.mjs';
 
 const limits = { few: { algorithm: 'sliding_log', rate: '4/50min', key: 'global' } };
+const standIn = ['/usr/bin/python3', path.join(root, 'tests/e2e/support/service_manager.py')];
 
 function startUnder(t, [command, ...args], config) {
   const directory = temporaryDirectory(t, { 'penstock.yaml': JSON.stringify(config) });
@@ -38,7 +39,6 @@ test('under a service manager', async (t) => {
     else response.end('ok');
   });
   const config = gatewayConfig(app, { limits, listen: { gateway: `127.0.0.1:${await freePort()}` } });
-  const standIn = ['/usr/bin/python3', path.join(root, 'tests/e2e/support/service_manager.py')];
   const manager = await startUnder(t, standIn, config).ready();
   const mainPid = async (starts) => {
     await manager.waitForLog(/\bready$/, starts);
@@ -72,6 +72,21 @@ test('under a service manager', async (t) => {
     const moved = `http://127.0.0.2:${manager.ports.gateway}/`;
     assert.deepEqual(tally(await repeat(2, () => request(moved))), { 200: 1, 429: 1 });
   });
+});
+
+test('a hold under a limit that only systemd keeps stays open through a restart', async (t) => {
+  const manager = await startUnder(t, standIn, {
+    listen: { api: `127.0.0.1:${await freePort()}` },
+    limits: { tokens: { algorithm: 'sliding_log', rate: '100/50min', unit: 'tokens' } },
+  }).ready();
+  const post = (target, json) => request(manager.url(target, 'api'), { json });
+  const check = (cost, more) => post('/v1/check', { limits: ['tokens'], key: 'a', cost, ...more });
+  const { hold } = (await check(90, { hold: '10m' })).json();
+  manager.signal('SIGHUP');
+  await manager.waitForLog(/\bready$/, 2);
+  assert.equal((await check(11)).status, 429);
+  assert.equal((await post('/v1/settle', { hold, cost: 30 })).status, 204);
+  assert.deepEqual([(await check(71)).status, (await check(70)).status], [429, 200]);
 });
 
 test('it serves on the sockets of a socket unit', async (t) => {

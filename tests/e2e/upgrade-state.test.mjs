@@ -1,4 +1,4 @@
-// What an upgrade carries besides counts: holds, credit, alerts and bans.
+// What an upgrade or a restart carries besides counts: holds, credit, alerts and bans.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
@@ -57,6 +57,30 @@ test('a hold can be settled after its process has ended, and keeps its slot unti
   const restarted = await startPenstock(t, serviceConfig, { directory: penstock.directory });
   assert.equal(await used(restarted, 'a'), 357);
 });
+
+for (const algorithm of ['fixed_window', 'token_bucket', 'sliding_log', 'sliding_counter']) {
+  test(`a hold under a ${algorithm} stays open through restarts, and is settled once`, async (t) => {
+    const rate = algorithm === 'fixed_window' ? '1000/month' : '1000/300day';
+    const tokens = { algorithm, rate, unit: 'tokens' };
+    const config = { ...serviceConfig, limits: { ...serviceConfig.limits, tokens } };
+    let node = await startPenstock(t, config);
+    const restartAfter = async (end) => {
+      await node[end]();
+      node = await startPenstock(t, config, { directory: node.directory });
+    };
+    const ids = await repeat(4, () => hold(node, 'a'));
+    await restartAfter('stop');
+    assert.equal((await check(node, 'a', 1)).status, 429);
+    assert.equal(await settle(node, ids[0], 7), 204);
+    await restartAfter('stop');
+    assert.equal(await settle(node, ids[0], 7), 404);
+    assert.equal(await settle(node, ids[1], 250), 204);
+    assert.equal((await post(node, '/v1/release', { hold: ids[2] })).status, 204);
+    assert.deepEqual([await used(node, 'a'), await used(node, 'a', 'slots')], [357, 1]);
+    await restartAfter('kill');
+    assert.equal(await settle(node, ids[1], 0), 404);
+  });
+}
 
 test('the new process loads the tenants before it asks for a pause, and then reads what has changed', async (t) => {
   const penstock = await startUpgradable(t, serviceConfig);

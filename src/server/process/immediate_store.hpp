@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "server/alerts/monitor.hpp"
 #include "server/process/storage.hpp"
 
@@ -21,7 +23,13 @@ class ImmediateStore final : public engine::Store {
 
   engine::Completion settle(engine::StoreRequest& request, core::Instant now) override {
     if (store_.store().settle(request, now) == engine::Completion::pending) store_.flush();
-    if (engine::SpendWatcher* const watcher = alerts_.watcher()) watcher->on_settled(request.charges);
+    if (engine::SpendWatcher* const watcher = alerts_.watcher()) {
+      // After a restart, a hold's charges are plain ones whose cost is corrected.
+      std::vector<engine::Charge> charges{request.charges.begin(), request.charges.end()};
+      for (std::size_t i = 0; i < charges.size(); ++i)
+        charges[i].hold = charges[i].hold || request.final_costs[i] != charges[i].cost;
+      watcher->on_settled(charges);
+    }
     return engine::Completion::done;
   }
 

@@ -55,10 +55,11 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   main_worker_ = std::make_unique<Worker>(*this, loop_);
   follow_records();
   store::handover::OpenSlots slots;
+  upgrade::KeptCounts kept = upgrade::KeptCounts::all;
   if (inheritance.channel) {
     slots = take_over(inheritance);  // The old process is then paused until `predecessor_` is made.
   } else {
-    restore_counts(inheritance);
+    kept = restore_counts(inheritance);
   }
   storage_.prepare(settings_.config);
   load_records();
@@ -69,6 +70,7 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
   use_alerts(settings_.config.alerts);
   immediate_store_.emplace(main_worker_->store(), *alerts_);
   holds_handover_.emplace(loop_, holds_, *immediate_store_);
+  if (!settings_.config.store) holds_handover_->reopen(*records_, storage_.memory(), kept);
   announce();
   if (inheritance.channel) {
     predecessor_.emplace(loop_, std::move(*inheritance.channel), *immediate_store_,

@@ -116,7 +116,7 @@ class Server {
   /// Stores them, or passes them to the process that now has `data_dir`.
   void save_new_bans();
   store::handover::OpenSlots take_over(const upgrade::Inheritance& inheritance);
-  void restore_counts(const upgrade::Inheritance& inheritance);
+  upgrade::KeptCounts restore_counts(const upgrade::Inheritance& inheritance);
   void leave_counts_with_systemd();
   /// Tells the pid file and systemd that this is the process that serves.
   void announce() const;

@@ -5,6 +5,7 @@
 #include "base/log/log.hpp"
 #include "server/process/server.hpp"
 #include "server/process/worker_thread.hpp"
+#include "server/upgrade/systemd.hpp"
 
 namespace penstock::process {
 namespace {
@@ -53,12 +54,16 @@ void Server::drain() {
     return on_every_thread(&Worker::drained) && main_worker_->drained() && is_alone();
   });
   if (!is_drained) log::warning("closing the connections whose requests are still in flight");
+  const bool saves_holds = !handed_over_ && !config().store &&
+                           (storage_.data_dir().writer() != nullptr || upgrade::systemd::is_present());
+  if (saves_holds) holds_handover_->gather();
   for (const auto& thread : threads_) thread->call(&Worker::close);
   main_worker_->close();
   stop_now_ = false;
   wait_until(settle_timeout, [&] {
     return on_every_thread([](Worker& worker) { return worker.engine().idle(); }) && is_alone();
   });
+  if (saves_holds) holds_handover_->save(*records_);
   if (fleet_) fleet_->leave();
   store_last_bans();
   // After an upgrade, the records in `data_dir` belong to the new process.

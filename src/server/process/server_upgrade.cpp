@@ -52,17 +52,19 @@ store::handover::OpenSlots Server::take_over(const upgrade::Inheritance& inherit
   return slots;
 }
 
-void Server::restore_counts(const upgrade::Inheritance& inheritance) {
-  if (!inheritance.counts) return;
+upgrade::KeptCounts Server::restore_counts(const upgrade::Inheritance& inheritance) {
+  if (!inheritance.counts) return upgrade::KeptCounts::durable;
   upgrade::systemd::keep(stored_counts_name, {});
   try {
     if (!config().store) {
       inheritance.counts->move_to(storage_.memory(), config().max_keys)
           .release(storage_.memory(), engine::system_now());
+      return upgrade::KeptCounts::all;
     }
   } catch (const std::runtime_error& error) {
     log::warning("limits that data_dir does not keep start afresh: {}", error.what());
   }
+  return upgrade::KeptCounts::durable;
 }
 
 void Server::leave_counts_with_systemd() {

@@ -64,12 +64,12 @@ Holds::Holds(net::Loop& loop, HoldDirectory& directory, ledger::SharedHolds* sha
     : loop_(loop),
       directory_(directory),
       shared_(shared),
-      timer_(loop, [this] { expire_until(loop_.now()); }),
+      open_(loop, [&directory](std::unique_ptr<PendingCheck> /*expired*/) { --directory.open_; }),
       worker_(directory.join(*this)) {}
 
 Holds::~Holds() {
   directory_.leave(worker_);
-  expire_until(net::Millis::max());
+  open_.expire_all();
 }
 
 std::optional<std::string> Holds::keep(std::unique_ptr<PendingCheck>& pending, core::Micros lifetime) {
@@ -81,9 +81,7 @@ std::optional<std::string> Holds::keep(std::unique_ptr<PendingCheck>& pending, c
     return id;
   }
   if (!count_one()) return std::nullopt;
-  const auto expiry = expiries_.emplace(loop_.now() + std::chrono::ceil<net::Millis>(lifetime), id);
-  if (expiry == expiries_.begin()) timer_.start(lifetime);
-  open_.emplace(id, Hold{std::move(pending), expiry});
+  open_.add({id, lifetime, std::move(pending)});
   return id;
 }
 
@@ -154,15 +152,16 @@ void Holds::settle(std::string_view id, const Costs& costs, OnResult done) {
 }
 
 void Holds::settle_here(const std::string& id, const Costs& costs, const OnResult& done) {
-  const auto hold = open_.find(id);
-  if (hold == open_.end())
+  const std::unique_ptr<PendingCheck>* hold = open_.find(id);
+  if (hold == nullptr)
     return directory_.fallback_ ? directory_.fallback_(id, costs, done) : done(Result::no_such_hold());
   try {
-    set_final_costs(hold->second.pending->permit, costs);
+    set_final_costs((*hold)->permit, costs);
   } catch (const std::invalid_argument& error) {
     return done({400, error.what()});
   }
-  std::unique_ptr<PendingCheck> pending = remove(hold);
+  std::unique_ptr<PendingCheck> pending = open_.take(id).value;
+  --directory_.open_;
   if (pending->permit.settle() == engine::Completion::done) return done({});
   const auto place = settling_.insert(settling_.end(), std::move(pending));
   (*place)->then = [this, place, done] {
@@ -173,23 +172,11 @@ void Holds::settle_here(const std::string& id, const Costs& costs, const OnResul
 
 void Holds::pass_to(HoldDirectory::Heir heir) {
   heir_ = std::move(heir);
-  while (!open_.empty()) {
-    const auto& [id, hold] = *open_.begin();
-    heir_(id, hold.pending->permit.hand_over(), hold.expiry->first - loop_.now());
-    remove(open_.begin());
+  while (!open_.is_empty()) {
+    const auto [id, lifetime, pending] = open_.take_soonest();
+    --directory_.open_;
+    heir_(id, pending->permit.hand_over(), lifetime);
   }
-}
-
-std::unique_ptr<PendingCheck> Holds::remove(Open::iterator hold) {
-  --directory_.open_;
-  expiries_.erase(hold->second.expiry);
-  return std::move(open_.extract(hold).mapped().pending);
-}
-
-void Holds::expire_until(net::Millis time) {
-  while (!expiries_.empty() && expiries_.begin()->first <= time)
-    remove(open_.find(expiries_.begin()->second));
-  if (!expiries_.empty()) timer_.start(expiries_.begin()->first - time);
 }
 
 }  // namespace penstock::service

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/net/loop.hpp"
+#include "io/net/expiring_map.hpp"
 #include "limits/engine/sip_hash.hpp"
 #include "limits/ledger/shared_holds.hpp"
 #include "server/service/context.hpp"
@@ -34,7 +34,7 @@ class HoldDirectory {
  public:
   explicit HoldDirectory(std::size_t capacity = 100'000) : capacity_(capacity) {}
 
-  // For upgrades. Both callbacks are called on workers' threads.
+  // For upgrades and restarts. Both callbacks are called on workers' threads.
   /// Settles a hold that no worker has. It may report from any thread.
   using Fallback =
       std::function<void(const std::string& id, const Costs&, std::function<void(const HoldResult&)> report)>;
@@ -92,13 +92,6 @@ class Holds {
 
  private:
   friend class HoldDirectory;
-  using Expiries = std::multimap<net::Millis, std::string>;
-
-  struct Hold {
-    std::unique_ptr<PendingCheck> pending;
-    Expiries::iterator expiry;
-  };
-  using Open = std::map<std::string, Hold>;
 
   /// Counts one more open hold, unless there are too many.
   bool count_one();
@@ -106,8 +99,6 @@ class Holds {
   void settle_shared(std::string_view id, const Costs& costs, OnResult done);
   void settle_here(const std::string& id, const Costs& costs, const OnResult& done);
   void pass_to(HoldDirectory::Heir heir);
-  std::unique_ptr<PendingCheck> remove(Open::iterator hold);
-  void expire_until(net::Millis time);
 
   net::Loop& loop_;
   HoldDirectory& directory_;
@@ -117,9 +108,7 @@ class Holds {
   std::shared_ptr<Holds*> self_ = std::make_shared<Holds*>(this);
   engine::SipKey secret_ = engine::SipKey::random();
   std::uint64_t issued_ = 0;
-  Open open_;
-  Expiries expiries_;
-  net::Timer timer_;
+  net::ExpiringMap<std::unique_ptr<PendingCheck>> open_;
   std::list<std::unique_ptr<PendingCheck>> settling_;
   std::list<std::unique_ptr<PendingCheck>> being_shared_;
   std::map<std::uint64_t, OnResult>

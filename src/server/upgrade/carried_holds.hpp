@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "io/net/loop.hpp"
+#include "io/net/expiring_map.hpp"
 #include "store/handover/request_codec.hpp"
 
 namespace penstock::upgrade {
@@ -29,25 +29,13 @@ class CarriedHolds final : public HoldKeeper {
 
   /// Gives `next` every hold, and from then on passes each call to it.
   void forward_to(HoldKeeper& next);
-  void expire_all() { expire_until(net::Millis::max()); }
+  /// The one that expires first comes first.
+  std::vector<store::handover::Hold> take_all();
+  void expire_all() { settlements_.expire_all(); }
 
  private:
-  using Expiries = std::multimap<net::Millis, std::string>;
-
-  struct Kept {
-    std::string settlement;
-    Expiries::iterator expiry;
-  };
-
-  store::handover::Hold remove(std::string id);
-  void expire_until(net::Millis time);
-
-  net::Loop& loop_;
-  engine::Store& store_;
   HoldKeeper* next_ = nullptr;
-  std::map<std::string, Kept> by_id_;
-  Expiries expiries_;
-  net::Timer timer_;
+  net::ExpiringMap<std::string> settlements_;
 };
 
 }  // namespace penstock::upgrade
