@@ -1,5 +1,7 @@
 // What is left, what was refused and what was changed: on one node, and in a fleet.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import path from 'node:path';
 import { test } from 'node:test';
 import { adminToken, callAdmin, chat, readAdmin, runAdmin, startManaged } from './support/admin.mjs';
 import { assertAsDescribed } from './support/admin-description.mjs';
@@ -431,6 +433,44 @@ test('while the store is away, why still answers, and a change is listed and the
   await until(
     async () => pick((await readAdmin(node, '/v1/audit')).entries, 'action', 'id').join() === 'reload 1',
   );
+});
+
+test('a change is listed once, though its node dies before it can write the entry', async (t) => {
+  const { config, penstock } = await startManaged(t, {
+    limits: { credit: { algorithm: 'balance', unit: 'usd' } },
+    plans: { free: ['credit'], pro: ['credit'] },
+  });
+  const sql = (text) =>
+    execFileSync(
+      'sqlite3',
+      ['-cmd', '.timeout 20000', path.join(penstock.directory, 'penstock-data', 'penstock.db'), text],
+      { encoding: 'utf8' },
+    ).trim();
+  await callAdmin(penstock, 'PATCH /v1/tenants/ann', { plan: 'free' });
+  await penstock.stop();
+  sql(`CREATE TRIGGER no_entries BEFORE INSERT ON records WHEN new.kind = 'audit'
+       BEGIN SELECT RAISE(ABORT, 'no entries'); END`);
+  const doomed = await startPenstock(t, config, { directory: penstock.directory });
+  await callAdmin(doomed, 'PATCH /v1/tenants/bob', { plan: 'free' });
+  await callAdmin(doomed, 'POST /v1/grants', { key: 'bob', limit: 'credit', amount: '5', id: 'first' });
+  await callAdmin(doomed, 'POST /v1/blocks', { target: '198.51.100.1' });
+  await callAdmin(doomed, 'DELETE /v1/blocks?target=198.51.100.1');
+  assert.equal((await callAdmin(doomed, 'PATCH /v1/tenants/cy', { plan: 'none' })).status, 400);
+  await doomed.kill();
+  sql('DROP TRIGGER no_entries');
+
+  const node = await startPenstock(t, config, { directory: penstock.directory });
+  const listed = async () => pick((await read(node, '/v1/audit')).entries, 'action', 'target').sort();
+  await until(async () => (await listed()).length >= 5, 'the entries', 60_000);
+  assert.deepEqual(await listed(), [
+    'block 198.51.100.1',
+    'grant tenant:bob',
+    'set tenant:ann',
+    'set tenant:bob',
+    'unblock 198.51.100.1',
+  ]);
+  await node.stop();
+  assert.equal(sql("SELECT count(value) FROM records WHERE kind = 'audit_draft'"), '0');
 });
 
 test('the audit list keeps the last 10,000 changes', { skip: !long }, async (t) => {

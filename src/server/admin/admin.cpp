@@ -73,7 +73,7 @@ void Admin::use(std::shared_ptr<const policy::Policy> policy, Tokens tokens) {
 
 void Admin::retry_audit() {
   audit_timer_.start(audit_retry_interval);
-  audit_->flush();
+  audit_->catch_up();
 }
 
 void Admin::handle(http::Exchange& exchange) {
@@ -109,9 +109,11 @@ void Admin::serve(http::Exchange& exchange, std::string_view body) {
       throw ApiError{401, "Send the admin token as Authorization: Bearer TOKEN."};
     }
     if (only_reads && request.method != "GET") throw ApiError{403, "This token may only read."};
-    const Respond recording = audit_->recording(request, exchange.peer().address.to_string(), respond);
-    respond_on_error(recording, [&] {
-      if (!serve_figures(request, !only_reads, recording)) serve_operator(request, recording);
+    const AuditList::Recording audited =
+        audit_->recording(request, exchange.peer().address.to_string(), respond);
+    respond_on_error(audited.respond, [&] {
+      if (!serve_figures(request, !only_reads, audited.respond))
+        serve_operator(request, audited.respond, audited.draft);
     });
   });
 }
@@ -146,7 +148,7 @@ bool Admin::serve_figures(const ApiRequest& request, bool can_change, const Resp
   return true;
 }
 
-void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
+void Admin::serve_operator(const ApiRequest& request, const Respond& respond, const DraftEntry& draft) {
   const std::shared_ptr<const policy::Policy> policy = evaluator_->policy();
   const core::Instant now = services_.engine.now();
   if (request.is("GET", "/metrics")) {
@@ -162,8 +164,8 @@ void Admin::serve_operator(const ApiRequest& request, const Respond& respond) {
   if (request.is("POST", "/v1/reload")) {
     return services_.reload([respond](const auto& failure) { respond(reload_response(failure)); });
   }
-  if (serve_blocks(services_.bans, policy, request, now, respond, allowances_)) return;
-  if (!serve_tenants(services_.registry, request, now, respond)) {
+  if (serve_blocks(services_.bans, policy, request, now, respond, draft, allowances_)) return;
+  if (!serve_tenants(services_.registry, request, now, respond, draft)) {
     throw ApiError{404, "The admin API has no such call; check the method and the path."};
   }
 }

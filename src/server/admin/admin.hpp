@@ -47,7 +47,7 @@ class Admin final : public http::Handler {
   std::optional<Response> public_response(const ApiRequest& request) const;
   /// The calls that show figures and allowances. False if the request is for another.
   bool serve_figures(const ApiRequest& request, bool can_change, const Respond& respond);
-  void serve_operator(const ApiRequest& request, const Respond& respond);
+  void serve_operator(const ApiRequest& request, const Respond& respond, const DraftEntry& draft);
   void retry_audit();
 
   Services services_;

@@ -61,6 +61,9 @@ inline Response with_change(Response response, Change change) {
 
 using Respond = std::function<void(const Response&)>;
 
+/// Gives a draft of the change's audit entry, to be stored in the same write as the change.
+using DraftEntry = std::function<ledger::RecordChange(const Change&)>;
+
 /// Thrown to end a request with this status. A std::invalid_argument ends it with 400.
 struct ApiError : std::runtime_error {
   ApiError(int code, const std::string& detail) : std::runtime_error(detail), status(code) {}

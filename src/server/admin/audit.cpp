@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <utility>
 #include <vector>
@@ -16,7 +17,12 @@ namespace penstock::admin {
 namespace {
 
 constexpr const char* audit_kind = "audit";
-constexpr std::size_t entries_per_write = 200;
+/// A draft's value is when it was made, in microseconds, a space, and then an entry's text.
+constexpr const char* draft_kind = "audit_draft";
+/// By then, a node that is alive has replaced it.
+constexpr std::chrono::seconds draft_left_after{10};
+constexpr std::chrono::days draft_lifetime{30};
+constexpr std::size_t entries_per_write = 100;
 /// A try fails only when another node's entries come first.
 constexpr int max_audit_tries = 50;
 
@@ -91,23 +97,75 @@ json::value listed_entry(std::string_view text, json::value id, const std::vecto
 
 }  // namespace
 
-Respond AuditList::recording(const ApiRequest& request, std::string address, Respond respond) {
-  if (request.method == "GET") return respond;
+AuditList::Recording AuditList::recording(const ApiRequest& request, std::string address, Respond respond) {
+  if (request.method == "GET") return {std::move(respond)};
   const std::string path = fmt::format("/{}", fmt::join(request.path, "/"));
   // A query may hold a client's secret.
   const std::string resource = policy::to_hex(policy::digest_of(path + '?' + request.query)).substr(0, 16);
-  return [self = shared_from_this(), method = request.method, path, resource, address = std::move(address),
-          respond = std::move(respond)](const Response& response) {
-    const bool finds_nothing = method == "DELETE" && (response.status == 404 || response.status == 409);
-    if (finds_nothing && self->was_deleted(resource)) return respond({.status = 204});
-    if (response.status >= 300) return respond(response);
-    json::object entry = json_change(response.change.value_or(Change{.action = method, .target = path}));
+  const auto self = shared_from_this();
+  const auto text_for = [self, method = request.method, resource,
+                         address = std::move(address)](const Change& change) {
+    json::object entry = json_change(change);
     entry["time"] = calendar::time_text(self->wall_clock_());
     entry["address"] = address;
     entry["node"] = json_text(self->node_);
-    self->add(fmt::format("{} {} {}", resource, method, json::serialize(entry)),
-              [respond, response] { respond(response); });
+    return fmt::format("{} {} {}", resource, method, json::serialize(entry));
   };
+  const auto draft = std::make_shared<std::string>();
+  const auto make_draft = [self, text_for, draft](const Change& change) {
+    if (draft->empty()) *draft = self->open_draft();
+    const core::Micros wall = self->wall_clock_();
+    return ledger::RecordChange{.kind = draft_kind,
+                                .name = *draft,
+                                .value = fmt::format("{} {}", wall.count(), text_for(change)),
+                                .expires = wall + draft_lifetime};
+  };
+  const auto record = [self, text_for, draft, method = request.method, path, resource,
+                       respond = std::move(respond)](const Response& response) {
+    if (response.status >= 300 && !draft->empty()) {
+      self->open_drafts_.erase(*draft);
+      // A write that got no reply may have been made, so nothing may take that draft's place.
+      if (response.status >= 500) self->draft_series_.clear();
+    }
+    const bool finds_nothing = method == "DELETE" && (response.status == 404 || response.status == 409);
+    if (finds_nothing && self->was_deleted(resource)) return respond({.status = 204});
+    if (response.status >= 300) return respond(response);
+    self->add({.text = text_for(response.change.value_or(Change{.action = method, .target = path})),
+               .release = [respond, response] { respond(response); },
+               .draft = *draft});
+  };
+  return {record, make_draft};
+}
+
+std::string AuditList::open_draft() {
+  if (draft_series_.empty())
+    draft_series_ =
+        policy::to_hex(policy::digest_of(fmt::format("{} {}", node_, wall_clock_().count()))).substr(0, 16);
+  for (std::size_t number = 0;; ++number) {
+    const auto [name, is_new] = open_drafts_.insert(fmt::format("{}-{}", draft_series_, number));
+    if (is_new) return *name;
+  }
+}
+
+void AuditList::catch_up() {
+  if (!stored_drafts_) {
+    stored_drafts_.emplace();
+    mirror_.follow(draft_kind, [weak = weak_from_this()](std::span<const ledger::Record* const> changed) {
+      const auto self = weak.lock();
+      if (!self) return;
+      for (const ledger::Record* record : changed) self->stored_drafts_->insert(record->name);
+    });
+  }
+  std::erase_if(*stored_drafts_,
+                [this](const std::string& name) { return mirror_.find(draft_kind, name) == nullptr; });
+  for (const std::string& name : *stored_drafts_) {
+    const ledger::Record& stored = *mirror_.find(draft_kind, name);
+    std::string_view text = *stored.value;
+    const core::Micros made_at{text::to_number<std::int64_t>(text::take_until(text, ' ')).value_or(0)};
+    if (made_at <= wall_clock_() - draft_left_after && open_drafts_.insert(name).second)
+      unstored_.push_back({.text = std::string{text}, .draft = name, .left_as = stored.version});
+  }
+  flush();
 }
 
 std::int64_t AuditList::number_in_slot_of(std::int64_t number) const {
@@ -144,13 +202,13 @@ bool AuditList::was_deleted(const std::string& resource) {
   return false;
 }
 
-void AuditList::add(std::string text, std::function<void()> release) {
-  if (unstored_.size() >= max_unstored && is_failing_) {
+void AuditList::add(Unstored entry) {
+  if (unstored_.size() >= max_unstored && is_failing_ && entry.draft.empty()) {
     log::error("a change is left out of the audit list, since the store is failing: {}",
-               text.substr(text.find('{')));
-    return release();
+               entry.text.substr(entry.text.find('{')));
+    return entry.release();
   }
-  unstored_.push_back({std::move(text), std::move(release)});
+  unstored_.push_back(std::move(entry));
   flush();
 }
 
@@ -173,6 +231,13 @@ void AuditList::write(int tries_left) {
   if (const auto stored = std::ranges::find_if_not(unstored_, is_stored) - unstored_.begin(); stored > 0)
     return end_write(static_cast<std::size_t>(stored), {});
 
+  std::erase_if(unstored_, [this](const Unstored& entry) {
+    const bool is_listed = entry.left_as && entry.left_as != mirror_.version_of(draft_kind, entry.draft);
+    if (is_listed) open_drafts_.erase(entry.draft);
+    return is_listed;
+  });
+  if (unstored_.empty()) return end_write(0, {});
+
   find_last(false);
   const std::size_t count =
       std::min({unstored_.size(), entries_per_write, static_cast<std::size_t>(capacity_)});
@@ -184,6 +249,8 @@ void AuditList::write(int tries_left) {
                        .name = slot_of(number),
                        .value = fmt::format("{} {}", number, unstored_[i].text),
                        .based_on = mirror_.version_of(audit_kind, slot_of(number))});
+    if (!unstored_[i].draft.empty())
+      changes.push_back({.kind = draft_kind, .name = unstored_[i].draft, .based_on = unstored_[i].left_as});
   }
   mirror_.change(std::move(changes), ledger::Durability::stored,
                  [weak = weak_from_this(), count, tries_left](const auto& result) {
@@ -203,6 +270,7 @@ void AuditList::end_write(std::size_t stored, const std::string& error) {
   for (std::size_t i = 0; i < (is_failing_ ? unstored_.size() : stored); ++i) {
     if (unstored_[i].release) releases.push_back(std::exchange(unstored_[i].release, nullptr));
   }
+  for (std::size_t i = 0; i < stored; ++i) open_drafts_.erase(unstored_[i].draft);
   unstored_.erase(unstored_.begin(), unstored_.begin() + static_cast<std::ptrdiff_t>(stored));
   is_writing_ = false;
   if (!is_failing_) flush();

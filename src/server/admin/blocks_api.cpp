@@ -77,7 +77,7 @@ ledger::Reply<ledger::ChangeResult> when_block_is_stored(const Respond& respond,
 }
 
 void add_block(bans::Records& records, const policy::Policy& policy, const bans::Entry& entry,
-               const Respond& respond) {
+               const Respond& respond, const DraftEntry& draft) {
   require_known_tenant(policy, entry.target);
   const auto covers_target = [&](const ip::Cidr& proxies) { return covers({proxies}, entry.target); };
   if (std::ranges::any_of(policy.trusted_proxies, covers_target)) {
@@ -90,18 +90,17 @@ void add_block(bans::Records& records, const policy::Policy& policy, const bans:
   const std::optional<bans::Entry> earlier = list.table(bans::Kind::block).get(entry.target);
   const json::value before =
       earlier && earlier->until > entry.since ? json_block(bans::Kind::block, *earlier) : json::value{};
-  records.block(entry, when_block_is_stored(respond, [entry, before] {
+  const json::object made = json_block(bans::Kind::block, entry);
+  const Change change{"block", entry.target.to_string(), json::serialize(before), json::serialize(made)};
+  records.block(entry, draft(change), when_block_is_stored(respond, [entry, made, change] {
                   log::info("{} is blocked: {}", entry.target.to_string(),
                             entry.reason.empty() ? "no reason was given" : entry.reason);
-                  const json::object made = json_block(bans::Kind::block, entry);
-                  return with_change(
-                      json_response(made, 201),
-                      {"block", entry.target.to_string(), json::serialize(before), json::serialize(made)});
+                  return with_change(json_response(made, 201), change);
                 }));
 }
 
 void lift_block(bans::Records& records, const policy::Policy& policy, const bans::Target& target,
-                core::Micros now, bool is_refilled, const Respond& respond) {
+                core::Micros now, bool is_refilled, const Respond& respond, const DraftEntry& draft) {
   json::array lifted;
   for (const bans::Kind kind : block_kinds) {
     const std::optional<bans::Entry> entry = records.list().table(kind).get(target);
@@ -111,7 +110,8 @@ void lift_block(bans::Records& records, const policy::Policy& policy, const bans
     lifted.push_back(std::move(shown));
   }
   if (lifted.empty()) require_known_tenant(policy, target);
-  records.lift(target, when_block_is_stored(respond, [&records, target, now, lifted] {
+  const Change change{"unblock", target.to_string(), json::serialize(lifted)};
+  records.lift(target, draft(change), when_block_is_stored(respond, [&records, target, now, lifted, change] {
                  if (!lifted.empty()) log::info("{} is unblocked", target.to_string());
                  json::array remaining;
                  records.list().table(bans::Kind::block).each(now, [&](const bans::Entry& entry) {
@@ -119,8 +119,7 @@ void lift_block(bans::Records& records, const policy::Policy& policy, const bans
                      remaining.push_back(json_block(bans::Kind::block, entry));
                  });
                  return with_change(
-                     json_response({{"lifted", lifted}, {"still_blocked_by", std::move(remaining)}}),
-                     {"unblock", target.to_string(), json::serialize(lifted)});
+                     json_response({{"lifted", lifted}, {"still_blocked_by", std::move(remaining)}}), change);
                }));
 }
 
@@ -141,26 +140,27 @@ policy::Allowances allowance_behind_ban(bans::List& list, const std::shared_ptr<
 /// Refills first. In the other order, a request that came in between would earn a new ban.
 void refill_and_lift(bans::Records& records, const std::shared_ptr<const policy::Policy>& policy,
                      AllowanceReader* reader, const bans::Target& target, core::Micros now,
-                     const Respond& respond) {
+                     const Respond& respond, const DraftEntry& draft) {
   policy::Allowances spent = allowance_behind_ban(records.list(), policy, target, now);
   if (reader == nullptr || spent.known.empty())
-    return lift_block(records, *policy, target, now, false, respond);
-  reader->reset(policy, std::move(spent), [&records, policy, target, now, respond](const Readings& after) {
-    respond_on_error(respond, [&] {
-      if (after.store_failed) throw ApiError{503, "The store is unavailable."};
-      lift_block(records, *policy, target, now, true, respond);
-    });
-  });
+    return lift_block(records, *policy, target, now, false, respond, draft);
+  reader->reset(policy, std::move(spent),
+                [&records, policy, target, now, respond, draft](const Readings& after) {
+                  respond_on_error(respond, [&] {
+                    if (after.store_failed) throw ApiError{503, "The store is unavailable."};
+                    lift_block(records, *policy, target, now, true, respond, draft);
+                  });
+                });
 }
 
 }  // namespace
 
 bool serve_blocks(bans::Records& records, const std::shared_ptr<const policy::Policy>& policy,
                   const ApiRequest& request, core::Instant now, const Respond& respond,
-                  const std::weak_ptr<AllowanceReader>& reader) {
+                  const DraftEntry& draft, const std::weak_ptr<AllowanceReader>& reader) {
   if (request.is("POST", "/v1/blocks")) {
     request.allow_parameters({});
-    add_block(records, *policy, read_block(request.body, now.wall), respond);
+    add_block(records, *policy, read_block(request.body, now.wall), respond, draft);
     return true;
   }
   const bool lifts = request.is("DELETE", "/v1/blocks");
@@ -172,9 +172,10 @@ bool serve_blocks(bans::Records& records, const std::shared_ptr<const policy::Po
   if (lifts && !target) throw std::invalid_argument{"Name what to unblock, as in ?target=203.0.113.7"};
   // While the store is away, the list still shows what this node enforces.
   records.refresh(
-      [&records, policy, reader, lifts, target, now, respond](const ledger::Result<bool>& /*result*/) {
+      [&records, policy, reader, lifts, target, now, respond, draft](const ledger::Result<bool>& /*result*/) {
         respond_on_error(respond, [&] {
-          if (lifts) return refill_and_lift(records, policy, reader.lock().get(), *target, now.wall, respond);
+          if (lifts)
+            return refill_and_lift(records, policy, reader.lock().get(), *target, now.wall, respond, draft);
           respond(list_blocks(records.list(), target, now.wall));
         });
       });

@@ -13,6 +13,6 @@ namespace penstock::admin {
 /// Without a `reader`, lifting a ban does not refill its limit.
 bool serve_blocks(bans::Records& records, const std::shared_ptr<const policy::Policy>& policy,
                   const ApiRequest& request, core::Instant now, const Respond& respond,
-                  const std::weak_ptr<AllowanceReader>& reader = {});
+                  const DraftEntry& draft, const std::weak_ptr<AllowanceReader>& reader = {});
 
 }  // namespace penstock::admin

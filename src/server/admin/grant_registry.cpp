@@ -123,12 +123,14 @@ void GrantRegistry::adopt(PolicyPointer next) {
   for (const Balance& balance : balances_) warn_if_stranded(balance);
 }
 
-void GrantRegistry::add(const Grant& grant, ledger::Reply<ledger::ChangeResult> reply) {
+void GrantRegistry::add(const Grant& grant, ledger::RecordChange also,
+                        ledger::Reply<ledger::ChangeResult> reply) {
   mirror_.change({{.kind = grant_kind,
                    .name = grant.id,
                    .value = grant.write(),
                    .expires = core::after(grant.until, lapsed_grant_lifetime),
-                   .based_on = 0}},
+                   .based_on = 0},
+                  std::move(also)},
                  ledger::Durability::replicated, std::move(reply));
 }
 

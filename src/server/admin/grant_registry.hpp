@@ -52,7 +52,8 @@ class GrantRegistry {
   /// Loads what any node has granted.
   void refresh(ledger::Reply<bool> reply) { mirror_.refresh(std::move(reply)); }
   /// Stores the grant unless its id is taken. If it was stored, it is in force here when the reply comes.
-  void add(const Grant& grant, ledger::Reply<ledger::ChangeResult> reply);
+  /// `also` is stored in the same write.
+  void add(const Grant& grant, ledger::RecordChange also, ledger::Reply<ledger::ChangeResult> reply);
   /// Takes out of the credits what has lapsed. Call it now and then.
   void sweep();
 

@@ -159,6 +159,7 @@ struct GrantRequest {
   AskedGrant asked;
   core::Micros now;
   Respond respond;
+  DraftEntry draft;
   int tries = 0;
 
   void start() const {
@@ -190,17 +191,17 @@ struct GrantRequest {
     require_room(grant, limit);
     if (tries == max_grant_tries)
       throw ApiError{503, "The store has lost data, which is being put back; try again."};
-    registry.add(grant,
-                 then<ledger::ChangeResult>(respond, [*this, grant](const ledger::ChangeResult& result) {
-                   if (!result.stored) return GrantRequest{registry, asked, now, respond, tries + 1}.start();
-                   log::info("grant {}: {} under {} for {}", grant.id, signed_amount(grant), grant.limit,
-                             text::printable(shown_holder(grant)));
-                   Response response = json_response(json_grant(grant), 201);
-                   response.change = Change{.action = "grant",
-                                            .target = audited_holder(grant),
-                                            .after = json::serialize(json_grant(grant))};
-                   respond(with_replicated(std::move(response), result.replicated));
-                 }));
+    const Change change{
+        .action = "grant", .target = audited_holder(grant), .after = json::serialize(json_grant(grant))};
+    registry.add(
+        grant, draft(change),
+        then<ledger::ChangeResult>(respond, [*this, grant, change](const ledger::ChangeResult& result) {
+          if (!result.stored) return GrantRequest{registry, asked, now, respond, draft, tries + 1}.start();
+          log::info("grant {}: {} under {} for {}", grant.id, signed_amount(grant), grant.limit,
+                    text::printable(shown_holder(grant)));
+          respond(
+              with_replicated(with_change(json_response(json_grant(grant), 201), change), result.replicated));
+        }));
   }
 
   void repeat(const Grant& earlier, const Grant& again) const {
@@ -260,10 +261,10 @@ Response list_grants(const GrantRegistry& registry, const ApiRequest& request) {
 }  // namespace
 
 bool serve_grants(GrantRegistry& registry, const ApiRequest& request, core::Instant now,
-                  const Respond& respond) {
+                  const Respond& respond, const DraftEntry& draft) {
   if (request.is("POST", "/v1/grants")) {
     request.allow_parameters({});
-    GrantRequest{registry, read_asked_grant(request.body), now.wall, respond}.start();
+    GrantRequest{registry, read_asked_grant(request.body), now.wall, respond, draft}.start();
     return true;
   }
   if (!request.is("GET", "/v1/grants")) return false;

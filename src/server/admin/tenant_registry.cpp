@@ -160,12 +160,13 @@ void TenantRegistry::store_key_uses() {
                  });
 }
 
-void TenantRegistry::change(const Account& account, Edit edit, Respond respond, Done done) {
+void TenantRegistry::change(const Account& account, Edit edit, Respond respond, Done done,
+                            std::optional<ledger::RecordChange> also) {
   thread_.verify();
   if (change_count_ >= max_queued_changes) throw ApiError{429, "Too many changes are under way."};
   ++change_count_;
   std::deque<Change>& queue = changes_[account];
-  queue.push_back({std::move(edit), std::move(respond), std::move(done)});
+  queue.push_back({std::move(edit), std::move(respond), std::move(done), std::move(also)});
   if (queue.size() == 1) try_first_change(account);
 }
 
@@ -214,6 +215,7 @@ void TenantRegistry::store_first_change(const Account& account, const Respond& f
                      .name = account.second,
                      .value = std::move(text),
                      .based_on = mirror_.version_of(kind, account.second)});
+  if (change.also) changes.push_back(*change.also);
   mirror_.change(std::move(changes), ledger::Durability::replicated,
                  then<ledger::ChangeResult>(fail, on_stored));
 }

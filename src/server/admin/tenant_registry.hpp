@@ -59,7 +59,9 @@ class TenantRegistry {
   /// Loads what any node has changed.
   void refresh(ledger::Reply<bool> reply) { mirror_.refresh(std::move(reply)); }
   /// Calls `done` once the change is durable and in force here. Any failure goes to `respond` instead.
-  void change(const Account& account, Edit edit, Respond respond, Done done);
+  /// `also` is stored in the same write.
+  void change(const Account& account, Edit edit, Respond respond, Done done,
+              std::optional<ledger::RecordChange> also = {});
   /// Stores some of the times at which keys were used, and the changes that a rollback of the store would
   /// otherwise have lost. Call it a few times a second.
   void store_key_uses();
@@ -69,6 +71,7 @@ class TenantRegistry {
     Edit edit;
     Respond respond;
     Done done;
+    std::optional<ledger::RecordChange> also;
     int tries = 0;
   };
 

@@ -94,6 +94,7 @@ std::string read_key_expiry(std::string_view written, core::Micros now) {
 struct TenantRequest {
   TenantRegistry& registry;
   Respond respond;
+  DraftEntry draft;
   TenantRegistry::Kind kind;
   std::string name;
 
@@ -115,13 +116,15 @@ struct TenantRequest {
       made->before = present_state();
       edit(record);
     };
-    registry.change({kind, name}, noting_edit, respond,
-                    [*this, made, detail = std::move(detail),
-                     make_response = std::move(make_response)](std::optional<bool> replicated) {
-                      log::info("{} {}: {}", name_of(kind), name, detail);
-                      made->after = present_state();
-                      respond(with_change(with_replicated(make_response(), replicated), *made));
-                    });
+    registry.change(
+        {kind, name}, noting_edit, respond,
+        [*this, made, detail = std::move(detail),
+         make_response = std::move(make_response)](std::optional<bool> replicated) {
+          log::info("{} {}: {}", name_of(kind), name, detail);
+          made->after = present_state();
+          respond(with_change(with_replicated(make_response(), replicated), *made));
+        },
+        draft(*made));
   }
 
   void set_team_of(const json::object& body, TenantRecord& record) const {
@@ -245,10 +248,10 @@ json::object read_key_body(const ApiRequest& request) {
 }  // namespace
 
 bool serve_tenants(TenantRegistry& registry, const ApiRequest& request, core::Instant now,
-                   const Respond& respond) {
-  if (serve_grants(registry.grants(), request, now, respond)) return true;
+                   const Respond& respond, const DraftEntry& draft) {
+  if (serve_grants(registry.grants(), request, now, respond, draft)) return true;
   const bool is_team = request.path.size() > 1 && request.path[1] == "teams";
-  const TenantRequest tenant{registry, respond,
+  const TenantRequest tenant{registry, respond, draft,
                              is_team ? TenantRegistry::Kind::team : TenantRegistry::Kind::tenant,
                              request.path.size() > 2 ? request.path[2] : ""};
   const std::string all = is_team ? "/v1/teams" : "/v1/tenants";

@@ -71,16 +71,20 @@ void Records::follow(Kind kind, std::span<const ledger::Record* const> changed) 
   }
 }
 
-void Records::block(const Entry& entry, ledger::Reply<ledger::ChangeResult> reply) {
-  mirror_.change({change_for(Kind::block, entry)}, ledger::Durability::replicated, std::move(reply));
+void Records::block(const Entry& entry, ledger::RecordChange also,
+                    ledger::Reply<ledger::ChangeResult> reply) {
+  mirror_.change({change_for(Kind::block, entry), std::move(also)}, ledger::Durability::replicated,
+                 std::move(reply));
 }
 
-void Records::lift(const Target& target, ledger::Reply<ledger::ChangeResult> reply) {
+void Records::lift(const Target& target, ledger::RecordChange also,
+                   ledger::Reply<ledger::ChangeResult> reply) {
   // The ban may not have been stored yet.
   list_.table(Kind::ban).erase(target);
   std::vector<ledger::RecordChange> deletions;
   for (const Kind kind : {Kind::ban, Kind::block})
     deletions.push_back({.kind = std::string{name_of(kind)}, .name = target.to_string()});
+  deletions.push_back(std::move(also));
   mirror_.change(std::move(deletions), ledger::Durability::replicated, std::move(reply));
 }
 

@@ -26,10 +26,11 @@ class Records {
   /// Reads what other nodes have changed.
   void refresh(ledger::Reply<bool> reply) { mirror_.refresh(std::move(reply)); }
 
+  // Each of these stores `also` in the same write.
   /// Adds a block, or replaces the target's. It is in force here before the reply.
-  void block(const Entry& entry, ledger::Reply<ledger::ChangeResult> reply);
+  void block(const Entry& entry, ledger::RecordChange also, ledger::Reply<ledger::ChangeResult> reply);
   /// Ends the target's block and its ban, and forgets its earlier bans.
-  void lift(const Target& target, ledger::Reply<ledger::ChangeResult> reply);
+  void lift(const Target& target, ledger::RecordChange also, ledger::Reply<ledger::ChangeResult> reply);
 
   /// Writes some of the bans that began on this node, unless the last write is still under way.
   void store_new_bans();

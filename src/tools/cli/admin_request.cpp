@@ -70,11 +70,13 @@ admin::Response serve_from_store(const config::Config& config, const AdminReques
                                                         [] { return engine::system_now().wall; });
   const admin::ApiRequest call{request.method, request.target, request.body};
   return process::wait_for<admin::Response>(loop, [&](const admin::Respond& reply) {
-    const admin::Respond respond = audit->recording(call, "command line", reply);
+    const admin::AuditList::Recording audited = audit->recording(call, "command line", reply);
+    const admin::Respond& respond = audited.respond;
     admin::respond_on_error(respond, [&] {
       if (call.is("GET", "/v1/audit")) return audit->serve(call, respond);
-      if (admin::serve_blocks(blocks, config.policy, call, engine::system_now(), respond)) return;
-      if (admin::serve_tenants(registry, call, engine::system_now(), respond)) return;
+      if (admin::serve_blocks(blocks, config.policy, call, engine::system_now(), respond, audited.draft))
+        return;
+      if (admin::serve_tenants(registry, call, engine::system_now(), respond, audited.draft)) return;
       throw admin::ApiError{503, "This needs a running server with an admin listener."};
     });
   });
