@@ -163,6 +163,24 @@ test('a client’s own key stays text, and a reload can add alerts and move the 
   assert.match(event.text, /&lt;!channel&gt; "&amp; has used up/);
 });
 
+for (const where of ['SQLite', 'Redis']) {
+  test(`on ${where}, a node that starts makes the event that a dead one did not, with no request`, async (t) => {
+    const store = where === 'Redis' ? patient(await startRedis(t)) : undefined;
+    const { provider, receiver, penstock } = await setUp(t, { ...budget, alerts: '100%' }, { store });
+    await chat(penstock, 'globex-key');
+    await repeat(2, () => chat(penstock, 'acme-key'));
+    await until(
+      async () => Number((await readAdmin(penstock, '/v1/allowance?key=acme')).limits[0].held) === 0,
+    );
+    await penstock.kill();
+    const config = alertingConfig(provider, receiver.url, budget, { store });
+    const next = await startPenstock(t, config, { directory: penstock.directory });
+    assert.deepEqual((await eventsAt(receiver, 1)).map(brief), ['tenant:acme 50% 0.202/0.404']);
+    await next.stop();
+    assert.equal(receiver.requests.length, 1);
+  });
+}
+
 test('a webhook that hangs delays no request', async (t) => {
   const receiver = await startHoldingUpstream(t);
   const limit = { ...budget, rate: '10/month', alerts: ['1%', '2%'] };

@@ -37,6 +37,12 @@ void Monitor::use(std::shared_ptr<const config::Alerts> settings) {
   if (settings_ && !settings_->thresholds.empty()) watcher_ = std::make_unique<Watcher>(settings_, inbox_);
 }
 
+void Monitor::review(engine::Charge charge, Cost at_most) {
+  if (!settings_ || !settings_->thresholds.contains(charge.limit->id) || at_most <= Cost{}) return;
+  charge.hold = true;  // Some of that may be only held.
+  inbox_.add(charge, at_most, {});
+}
+
 bool Monitor::is_busy() const {
   return !inbox_.is_empty() || !due_.empty() || !lookups_.empty() || outbox_.is_busy();
 }

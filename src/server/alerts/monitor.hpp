@@ -16,7 +16,7 @@ namespace penstock::alerts {
 /// A node's alerts. Off the workers' threads, it asks the store what each candidate has spent, and makes an
 /// event for each threshold that has none yet. It compares the amount spent with each threshold, and does not
 /// watch for the moment of crossing. So an alert that a crash or an outage interrupts is made at the key's
-/// next request.
+/// next request, or when `review` names it.
 class Monitor {
  public:
   struct Granted {
@@ -39,6 +39,8 @@ class Monitor {
   void use(std::shared_ptr<const config::Alerts> settings);
   /// For the workers' engines. Null while no limit has alerts.
   engine::SpendWatcher* watcher() { return watcher_.get(); }
+  /// Makes any event that is due for the key of `charge`, which has used `at_most`.
+  void review(engine::Charge charge, Cost at_most);
   /// Whether a stop should wait a moment.
   bool is_busy() const;
   Counts counts() const { return outbox_.counts(); }

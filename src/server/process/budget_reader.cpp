@@ -86,6 +86,9 @@ void BudgetReader::read_named() {
     is_reading_ = false;
     // A limit that fell back on this node's share has a reading too, but not the store's.
     if (readings.store_failed || store_is_failing()) return;
+    if (is_in_first_round()) {
+      for (const admin::Reading& reading : readings.known) on_first_reading_(reading);
+    }
     read_to_ = has_more ? place : Place{};
     if (has_more) return;
     next_round_ = engine_.now().steady + pause_between_rounds;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "limits/engine/engine.hpp"
 #include "limits/ledger/ledger.hpp"
@@ -20,11 +22,16 @@ namespace penstock::process {
 /// `global`, teams, tenants and their keys. Another walks the store for the rest, such as addresses.
 class BudgetReader {
  public:
-  BudgetReader(engine::Engine& engine, ledger::Ledger& ledger, const admin::GrantRegistry& grants)
-      : engine_(engine), ledger_(ledger), grants_(grants) {}
+  /// Is told of each named allowance, in the first round alone.
+  using OnFirstReading = std::function<void(const admin::Reading&)>;
+
+  BudgetReader(engine::Engine& engine, ledger::Ledger& ledger, const admin::GrantRegistry& grants,
+               OnFirstReading on_first_reading)
+      : engine_(engine), ledger_(ledger), grants_(grants), on_first_reading_(std::move(on_first_reading)) {}
 
   /// Call it a few times a second.
   void read_some();
+  bool is_in_first_round() const { return !with_other_rates_; }
 
  private:
   /// How far a round has come. It goes by names, so it outlasts reloads and changes to tenants.
@@ -46,6 +53,7 @@ class BudgetReader {
   engine::Engine& engine_;
   ledger::Ledger& ledger_;
   const admin::GrantRegistry& grants_;
+  OnFirstReading on_first_reading_;
   admin::AllowanceReader reader_{engine_};
   Place read_to_;
   core::Micros next_round_{};

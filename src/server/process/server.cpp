@@ -77,6 +77,7 @@ Server::Server(config::Config config, std::filesystem::path pid_file)
                          holds_handover_->carried(), std::move(slots),
                          [this](std::string_view ban) { ban_records_->adopt(ban); });
   }
+  if (alerts_->watcher() != nullptr) budget_reader_->read_some();
   listen();
   keep_through_restarts(ports_);
   if (fleet_) fleet_->start();
@@ -92,8 +93,11 @@ void Server::follow_records() {
   id_secrets_.follow(*records_);
   registry_.emplace(*records_, config().policy, [this](const auto& extension) { extend_expiry(extension); });
   alerts_ = make_alert_monitor(loop_, main_worker_->engine(), *records_, registry_->grants());
-  if (config().store)
-    budget_reader_.emplace(main_worker_->engine(), main_worker_->store().ledger(), registry_->grants());
+  // The last process may have died between a call and its alert.
+  const auto review = [this](const admin::Reading& reading) {
+    if (reading.allowance.size_is_known) alerts_->review(reading.allowance.charge({}), reading.outcome.used);
+  };
+  budget_reader_.emplace(main_worker_->engine(), main_worker_->store().ledger(), registry_->grants(), review);
 }
 
 void Server::load_records() {
@@ -178,7 +182,8 @@ void Server::run_periodic_tasks() {
   id_secrets_.store_own(*records_, *config().policy);
   registry_->store_key_uses();
   registry_->grants().sweep();
-  if (budget_reader_ && !draining_) budget_reader_->read_some();
+  const bool reviews_alerts = alerts_->watcher() != nullptr && budget_reader_->is_in_first_round();
+  if (!draining_ && (config().store || reviews_alerts)) budget_reader_->read_some();
   key_renewal_.poll();
   refresh_records();
   if (++ticks_ % ticks_per_sweep == 0) storage_.sweep();
