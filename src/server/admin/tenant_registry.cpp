@@ -127,6 +127,7 @@ void TenantRegistry::load_records(Kind kind, std::span<const ledger::Record* con
 }
 
 void TenantRegistry::restore_overtaken() {
+  thread_.verify();
   for (ledger::Record& lost : mirror_.take_overtaken()) overtaken_.push_back(std::move(lost));
   for (const ledger::Record& lost : std::exchange(overtaken_, {})) {
     const std::optional<ledger::RecordChange> restoring = change_that_restores(lost, mirror_);
@@ -140,7 +141,6 @@ void TenantRegistry::restore_overtaken() {
 
 void TenantRegistry::store_key_uses() {
   thread_.verify();
-  restore_overtaken();
   for (const auto& [id, wall] : policy().tenants.take_key_uses()) unstored_uses_[id] = wall;
   if (storing_uses_ || unstored_uses_.empty()) return;
   const auto batch = std::make_shared<std::map<std::string, core::Micros>>();

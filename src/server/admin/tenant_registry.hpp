@@ -62,8 +62,9 @@ class TenantRegistry {
   /// `also` is stored in the same write.
   void change(const Account& account, Edit edit, Respond respond, Done done,
               std::optional<ledger::RecordChange> also = {});
-  /// Stores some of the times at which keys were used, and the changes that a rollback of the store would
-  /// otherwise have lost. Call it a few times a second.
+  /// Stores the changes that a rollback of the store would otherwise have lost. Call it a few times a second.
+  void restore_overtaken();
+  /// Stores some of the times at which keys were used. Call it a few times a second.
   void store_key_uses();
 
  private:
@@ -77,7 +78,6 @@ class TenantRegistry {
 
   void load_records(Kind kind, std::span<const ledger::Record* const> changed);
   void check_record(const Account& account, const TenantRecord& record) const;
-  void restore_overtaken();
   void try_first_change(const Account& account);
   void store_first_change(const Account& account, const Respond& fail);
   void go_to_next_change(const Account& account);

@@ -180,6 +180,7 @@ void Server::run_periodic_tasks() {
   if (watch_.changed()) reload();
   bans_.sweep(engine::system_now().wall);
   id_secrets_.store_own(*records_, *config().policy);
+  registry_->restore_overtaken();
   registry_->store_key_uses();
   registry_->grants().sweep();
   const bool reviews_alerts = alerts_->watcher() != nullptr && budget_reader_->is_in_first_round();

@@ -126,6 +126,7 @@ void Server::finish_upgrade() {
 
 void Server::hand_over_counts() {
   store::sqlite::DataDir& data_dir = storage_.data_dir();
+  registry_->restore_overtaken();
   registry_->store_key_uses();
   store_last_bans();
   if (data_dir.writer() != nullptr && !data_dir.health().problem.empty())
