@@ -202,6 +202,7 @@ test('forward auth', async (t) => {
       quick: { rate: '20/s', capacity: 1 },
       account: { rate: '5/day', key: 'body:email' },
       failures: { rate: '1/day', count: { status: [401] } },
+      trial: { rate: '1/day', count: { status: [401] }, shadow: true },
       slots: { algorithm: 'concurrency', capacity: 5 },
       tokens: { rate: '1000/min', unit: 'tokens' },
     },
@@ -211,7 +212,10 @@ test('forward auth', async (t) => {
       { path: '/once', methods: ['DELETE'], when: { host: 'shop.example' }, limits: ['once'] },
       { path: '/quick', limits: ['quick'], wait: '30s' },
       { path: '/private', auth: true },
-      ...['account', 'failures', 'slots', 'tokens'].map((name) => ({ path: `/${name}`, limits: [name] })),
+      ...['account', 'failures', 'trial', 'slots', 'tokens'].map((name) => ({
+        path: `/${name}`,
+        limits: [name],
+      })),
     ],
   });
   const asEnvoy = (target, options) => request(penstock.url(`/v1/auth/envoy${target}`, 'api'), options);
@@ -242,13 +246,14 @@ test('forward auth', async (t) => {
   });
 
   await t.test('is no way around a limit that needs what it cannot see', async () => {
-    for (const target of ['/account', '/slots', '/tokens']) {
+    for (const target of ['/account', '/failures', '/slots', '/tokens']) {
       const response = await asEnvoy(target, { method: 'POST' });
       assert.equal(response.status, 403, target);
       assert.match(response.json().detail, /forward auth cannot see/);
     }
     await penstock.waitForLog(/forward auth cannot see/);
-    assert.deepEqual(tally(await repeat(2, () => asEnvoy('/failures'))), { 200: 1, 429: 1 });
+    assert.match((await asEnvoy('/failures')).json().detail, /needs the response's status/);
+    assert.deepEqual(tally(await repeat(2, () => asEnvoy('/trial'))), { 200: 2 });
   });
 
   await t.test('refuses a request that is not described, or described twice', async () => {

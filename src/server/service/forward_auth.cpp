@@ -57,6 +57,7 @@ std::string_view unseen_need(const policy::Match& match) {
   for (const engine::Charge& charge : match.charges) {
     if (charge.limit->shadow) continue;
     if (charge.limit->rule.algorithm == core::Algorithm::concurrency) return "the end of the request";
+    if (!policy::limit_of(charge).counted_statuses.empty()) return "the response's status";
     const bool metered =
         match.upstream != nullptr ? match.upstream->is_provider() : charge.cost == core::Cost{};
     if (metered && charge.limit->unit != engine::Unit::requests) return "what the call used";
@@ -163,7 +164,7 @@ class ForwardAuth::Subrequest final : http::ExchangeObserver, admission::Admissi
     if (const std::string_view need = unseen_need(match); !need.empty()) {
       return admission_.on_failed(owner_.unenforceable(need));
     }
-    // The upstream's response is never seen, so a limit that counts some statuses counts every request.
+    // The upstream's response is never seen, so a shadow limit has nothing to hold its charge for.
     for (engine::Charge& charge : match.charges) charge.hold = false;
     return admission_.on_sized();
   }
