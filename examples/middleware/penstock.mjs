@@ -2,8 +2,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const copiedHeaders = /^(retry-after|(x-)?ratelimit(-.+)?)$/;
-/** Over a limit or banned, blocked, and a limit with `on_failure: deny` whose store is down. */
-const refusals = [429, 403, 503];
+/** Without a decision these mean overload, as a 5xx does. Any other status means a mistake in the options. */
+const busy = [408, 429];
+
+/** Empty if the text is not a JSON object. @param {string} text */
+function parseObject(text) {
+  try {
+    return Object(JSON.parse(text));
+  } catch {
+    return {};
+  }
+}
 
 /**
  * @param {object} options
@@ -15,31 +24,44 @@ const refusals = [429, 403, 503];
  * @returns {import('express').RequestHandler}
  */
 export function rateLimit({ url, limits, token = '', key = (request) => request.ip, timeoutMs = 250 }) {
-  let failing = false;
+  if (!/^https?:\/\//.test(url)) throw new Error("Penstock's url must begin with http:// or https://");
+  const headers = new Headers({ 'content-type': 'application/json', 'penstock-token': token });
+  let nextWarning = 0;
 
-  /** Penstock's decision, or nothing if it gives none. @param {string} client */
+  /** @param {unknown} cause */
+  function warnOfOutage(cause) {
+    if (performance.now() < nextWarning) return;
+    nextWarning = performance.now() + 60_000;
+    console.warn(`Penstock gave no decision, so requests pass unlimited: ${cause}`);
+  }
+
+  /** Penstock's decision, or nothing if it is away. Throws if the check itself is wrong. @param {string} client */
   async function check(client) {
+    const question = JSON.stringify({ limits, key: client });
+    let answer;
+    let text;
     try {
-      const answer = await fetch(`${url}/v1/check`, {
-        method: 'POST',
-        headers: { 'content-type': 'application/json', 'penstock-token': token },
-        body: JSON.stringify({ limits, key: client }),
-        signal: AbortSignal.timeout(timeoutMs),
-      });
-      const body = await answer.json();
-      const isDecision = (answer.ok || refusals.includes(answer.status)) && 'allowed' in body;
-      // 413 is a key that is too long, which must not get a client past its limit.
-      if (!isDecision && answer.status !== 413) throw new Error(`${answer.status} ${body.detail}`);
-      failing = false;
-      return { answer, body };
+      const signal = AbortSignal.timeout(timeoutMs);
+      answer = await fetch(`${url}/v1/check`, { method: 'POST', headers, body: question, signal });
+      text = await answer.text();
     } catch (error) {
-      if (!failing) console.warn(`Penstock gave no decision, so requests pass unlimited: ${error}`);
-      failing = true;
+      return void warnOfOutage(error);
     }
+    const { status } = answer;
+    const body = parseObject(text);
+    // 413 is a key that is too long, which must not get a client past its limit.
+    if ('allowed' in body || status === 413) return { answer, body };
+    if (status >= 500 || busy.includes(status)) return void warnOfOutage(`${status} ${body.detail ?? ''}`);
+    throw new Error(`Penstock rejected the check: ${status} ${body.detail ?? 'is url its api listener?'}`);
   }
 
   return async (request, response, next) => {
-    const decision = await check(key(request) || request.ip || 'unknown');
+    let decision;
+    try {
+      decision = await check(key(request) || request.ip || 'unknown');
+    } catch (error) {
+      return next(error);
+    }
     if (!decision) return next();
     const { answer, body } = decision;
     answer.headers.forEach((value, name) => {

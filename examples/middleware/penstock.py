@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -9,8 +10,17 @@ import httpx
 from fastapi import Request, Response
 
 COPIED_HEADERS = ("retry-after", "ratelimit", "x-ratelimit")
-# Over a limit or banned, blocked, and a limit with `on_failure: deny` whose store is down.
-REFUSALS = (429, 403, 503)
+# Without a decision these mean overload, as a 5xx does. Any other status means a mistake in the options.
+BUSY = (408, 429)
+
+
+def parse_object(answer: httpx.Response) -> dict:
+    """Empty if the body is not a JSON object."""
+    try:
+        body = answer.json()
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) else {}
 
 
 def client_address(request: Request) -> str:
@@ -28,8 +38,11 @@ class RateLimit:
     timeout: float = 0.25  # Seconds.
 
     def __post_init__(self) -> None:
-        self._client = httpx.AsyncClient(headers={"penstock-token": self.token}, timeout=None, trust_env=False)
-        self._failing = False
+        if not self.url.startswith(("http://", "https://")):
+            raise ValueError("Penstock's url must begin with http:// or https://")
+        # A token that was read from a file may end in a newline, which no header can hold.
+        self._client = httpx.AsyncClient(headers={"penstock-token": self.token.strip()}, timeout=None, trust_env=False)
+        self._next_warning = 0.0
 
     async def __call__(self, request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
         answer = await self._check(self.key(request) or client_address(request))
@@ -46,19 +59,23 @@ class RateLimit:
         return response
 
     async def _check(self, key: str) -> httpx.Response | None:
-        """Penstock's decision, or None if it gives none."""
+        """Penstock's decision, or None if it is away. Raises if the check itself is wrong."""
         try:
             asking = self._client.post(f"{self.url}/v1/check", json={"limits": self.limits, "key": key})
             answer = await asyncio.wait_for(asking, self.timeout)
-            body = answer.json()
-            is_decision = (answer.is_success or answer.status_code in REFUSALS) and "allowed" in body
-            # 413 is a key that is too long, which must not get a client past its limit.
-            if not is_decision and answer.status_code != 413:
-                raise ValueError(f"{answer.status_code} {body}")
-        except (httpx.HTTPError, asyncio.TimeoutError, ValueError) as error:
-            if not self._failing:
-                logging.warning("Penstock gave no decision, so requests pass unlimited: %r", error)
-            self._failing = True
+        except (httpx.HTTPError, asyncio.TimeoutError) as error:
+            self._warn_of_outage(repr(error))
             return None
-        self._failing = False
-        return answer
+        status, body = answer.status_code, parse_object(answer)
+        # 413 is a key that is too long, which must not get a client past its limit.
+        if "allowed" in body or status == 413:
+            return answer
+        if status >= 500 or status in BUSY:
+            self._warn_of_outage(f"{status} {body.get('detail', '')}")
+            return None
+        raise RuntimeError(f"Penstock rejected the check: {status} {body.get('detail', 'is url its api listener?')}")
+
+    def _warn_of_outage(self, cause: str) -> None:
+        if time.monotonic() >= self._next_warning:
+            self._next_warning = time.monotonic() + 60
+            logging.warning("Penstock gave no decision, so requests pass unlimited: %s", cause)

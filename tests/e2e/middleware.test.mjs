@@ -30,8 +30,13 @@ for (const [name, command] of Object.entries(commands)) {
     const port = await freePort();
     const app = await startApplication(t, command(port), {
       cwd: path.join(root, 'examples/middleware'),
-      // The time-out is long enough for a busy machine.
-      env: { PORT: port, PENSTOCK_URL: penstock.url('', 'api'), PENSTOCK_TOKEN: token, PENSTOCK_TIMEOUT: 2 },
+      // The time-out is long enough for a busy machine. The token ends as one from a file does.
+      env: {
+        PORT: port,
+        PENSTOCK_URL: penstock.url('', 'api'),
+        PENSTOCK_TOKEN: `${token}\n`,
+        PENSTOCK_TIMEOUT: 2,
+      },
       ready: /running on/,
     });
     const get = (localAddress) => request(`http://127.0.0.1:${port}/`, { localAddress });
@@ -69,11 +74,15 @@ for (const [name, command] of Object.entries(commands)) {
       assert.ok(performance.now() - started >= 390);
     });
 
-    await t.test('carries on with a wrong token, and says why once', async () => {
-      assert.ok(await penstock.reload(config({ rate: '1/s' }, { address: anyPort, token: `${token}-2` })));
-      (await repeat(3, () => get())).forEach(assertUnlimited);
-      await app.waitForLog(/no decision.*401/);
-      assert.equal(app.matches(/no decision/).length, 1);
+    await t.test('fails requests under a wrong token or a misspelt limit, and says why', async () => {
+      for (const [mistaken, cause] of [
+        [config({ rate: '1/s' }, { address: anyPort, token: `${token}-2` }), /rejected the check: 401/],
+        [{ ...config({}), limits: { per_ip: { rate: '1/s' } } }, /rejected the check: 400 .*no limit called/],
+      ]) {
+        assert.ok(await penstock.reload(mistaken));
+        assert.deepEqual(tally(await repeat(3, () => get())), { 500: 3 });
+        await app.waitForLog(cause);
+      }
       assert.ok(await penstock.reload(config({ rate: '100/s' })));
       assert.ok((await get()).headers.ratelimit);
     });
