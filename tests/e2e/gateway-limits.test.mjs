@@ -472,6 +472,8 @@ test('an address that has guessed too often learns nothing from a right key', as
     );
   }
   assert.equal(await status('/open', right), 200);
+  // An application's own credentials must not lock its users out of their keys.
+  assert.deepEqual(await repeat(3, () => status('/open', as('a-session', '192.0.2.2'))), [200, 200, 200]);
   assert.equal(await status('/', as(right['X-Api-Key'], '192.0.2.2')), 200);
 });
 
