@@ -46,6 +46,12 @@ function assertAgrees(decisions, rows, rule) {
   assert.ok(refused > rows.length / 20 && refused < rows.length / 2, `${refused} refusals are a poor test`);
 }
 
+test('the summary has one of each thing in the singular', async (t) => {
+  const config = { limits: { only: { rate: '1/s' } } };
+  const { stdout } = await replay(t, 'time,key\n1,ann\nsoon,ann\n', config);
+  assert.match(stdout, /^1 request from 1 client, .*\n.* from 0 clients; 1 row skipped\n/);
+});
+
 const accessLog = sharedData('access.log');
 test('a real access log is decided as an exact model decides it', { skip: accessLog.skip }, async (t) => {
   const text = fs.readFileSync(accessLog.file, 'latin1');

@@ -1,15 +1,20 @@
 // The life of a server: reloads, logs and stopping.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import fs from 'node:fs';
+import http2 from 'node:http2';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
+  cleanUp,
   connectRaw,
   gatewayConfig,
   keepAliveAgent,
   repeat,
   request,
+  runPenstock,
   sanitized,
+  sendRaw,
   startCommand,
   startHoldingUpstream,
   startPenstock,
@@ -175,6 +180,26 @@ test('the access log names the deciding limit, keeps text as text, and reopens o
     fs.readFileSync(file, 'utf8'),
     /^[^\n]*"GET \/b HTTP\/1.1" 429 .*decision="refused" limit="quota".*\n$/,
   );
+});
+
+test('the access log has each request’s version of HTTP', async (t) => {
+  const config = gatewayConfig(await startUpstream(t), { access_log: 'access.log', workers: 1 });
+  const penstock = await startPenstock(t, config);
+  await sendRaw(t, Number(new URL(penstock.url()).port), 'GET /old HTTP/1.0\r\n\r\n');
+  await request(penstock.url('/usual'));
+  const session = http2.connect(penstock.url());
+  cleanUp(t, () => session.destroy());
+  await once(session.request({ ':path': '/new' }).resume(), 'end');
+  session.close();
+  await penstock.stop();
+  const log = path.join(penstock.directory, 'access.log');
+  assert.deepEqual(fs.readFileSync(log, 'utf8').match(/GET [^"]+/g), [
+    'GET /old HTTP/1.0',
+    'GET /usual HTTP/1.1',
+    'GET /new HTTP/2.0',
+  ]);
+  const replayed = await runPenstock(['replay', log, '--rate', '2/h']);
+  assert.match(replayed.stdout, /^3 requests from 1 client, .*\n.* from 1 client; 0 rows skipped\n/);
 });
 
 test('with JSON logs every line is JSON', async (t) => {

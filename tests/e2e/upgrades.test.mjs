@@ -157,7 +157,7 @@ for (const store of ['data_dir', 'Redis']) {
     const { requests, output_tokens: output, usd } = await usageAfter(restarted, 1);
     assert.deepEqual([requests, output, Number(usd)], [1, 100, 0.1]);
     assert.equal(await callerOf(restarted).spent(), 0.1);
-    assert.doesNotMatch(penstock.log + restarted.log, /were in flight/);
+    assert.doesNotMatch(penstock.log + restarted.log, /in flight when the server last died/);
   });
 }
 

@@ -57,6 +57,8 @@ struct Attribution {
 class Exchange {
  public:
   virtual const RequestHead& request() const = 0;
+  /// `HTTP/1.0`, `HTTP/1.1` or `HTTP/2.0`, as access logs spell them.
+  virtual std::string_view version() const = 0;
   virtual const ip::Endpoint& peer() const = 0;
   virtual bool is_tls() const = 0;
   /// Random, and sent with the response. Empty unless the server has a `ServerOptions::id_header`.

@@ -21,6 +21,7 @@ class Http1Exchange final : public ServedExchange {
  public:
   explicit Http1Exchange(net::Loop& /*loop*/) {}
 
+  std::string_view version() const override { return parser_.framing().http10 ? "HTTP/1.0" : "HTTP/1.1"; }
   std::optional<std::string_view> arrived_body() const override { return arrived_; }
   void read_body() override;
   void pause_body() override;

@@ -25,6 +25,7 @@ class Http2Exchange final : public ServedExchange {
  public:
   explicit Http2Exchange(net::Loop& loop);
 
+  std::string_view version() const override { return "HTTP/2.0"; }
   std::optional<std::string_view> arrived_body() const override;
   void read_body() override;
   void pause_body() override;

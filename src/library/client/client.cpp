@@ -3,6 +3,7 @@
 #include <penstock/client.hpp>
 
 #include "base/check/contain.hpp"
+#include "base/text/plural.hpp"
 #include "library/client/chat_format.hpp"
 #include "library/client/session.hpp"
 #include "limits/core/spelling.hpp"
@@ -43,18 +44,19 @@ void start_chat(client::Session& session, const ChatRequest& request, client::Jo
 }  // namespace
 
 std::string ClientStatistics::summary() const {
-  auto line = fmt::format("{} request{}", requests, requests == 1 ? "" : "s");
+  auto line = text::counted(requests, "request");
   if (failures + retries + rate_limited > 0) {
-    line += fmt::format(" ({} failed, {} retries, {} rate limited)", failures, retries, rate_limited);
+    line += fmt::format(" ({} failed, {}, {} rate limited)", failures,
+                        text::counted(retries, "retry", "retries"), rate_limited);
   }
-  line += fmt::format(", {} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+  line += fmt::format(", {} in, {} out", text::counted(usage.input_tokens, "token"), usage.output_tokens);
   if (usage.nano_usd > 0 || unpriced == 0) {
     line += fmt::format(", ${}", core::format_dollars(core::Money{usage.nano_usd}));
     if (unpriced > 0) line += fmt::format(" and {} unpriced", unpriced);
   }
   line += fmt::format(", waited {:.1f} s, tier {}", core::in_seconds(waited), tier);
-  if (remaining_requests) line += fmt::format(", {} requests left", *remaining_requests);
-  if (remaining_tokens) line += fmt::format(", {} tokens left", *remaining_tokens);
+  if (remaining_requests) line += fmt::format(", {} left", text::counted(*remaining_requests, "request"));
+  if (remaining_tokens) line += fmt::format(", {} left", text::counted(*remaining_tokens, "token"));
   return line;
 }
 

@@ -8,6 +8,7 @@
 #include "base/calendar/dates.hpp"
 #include "base/text/ascii.hpp"
 #include "base/text/escape.hpp"
+#include "base/text/plural.hpp"
 #include "base/text/table.hpp"
 #include "limits/core/spelling.hpp"
 #include "server/admin/page.hpp"
@@ -173,8 +174,9 @@ std::string UsageWriter::table() const {
   for (const ledger::UsageLine& line : report_.lines) grid.push_back(cells_of(line, query_, table_cells));
   std::vector<std::string>& total = grid.emplace_back(cells_of({.sums = report_.total}, query_, table_cells));
   std::fill_n(total.begin(), query_.by.size(), "");
-  total[0] = report_.lines.size() == report_.line_count ? "total"
-                                                        : fmt::format("total of {} rows", report_.line_count);
+  total[0] = report_.lines.size() == report_.line_count
+                 ? "total"
+                 : "total of " + text::counted(report_.line_count, "row");
   return fmt::format("Usage {}\n\n{}", span, text::format_table(std::move(grid), query_.by.size()));
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/text/plural.hpp"
 #include "server/admin/allowance_view.hpp"
 #include "server/admin/block_view.hpp"
 #include "server/admin/page.hpp"
@@ -179,8 +180,8 @@ class Inquiry : public std::enable_shared_from_this<Inquiry> {
     if (row == rows.end() && !answer_.unanswered.empty())
       return "The nodes that answered remember no refusal in the last hour, but not all of them answered.";
     if (row == rows.end()) return "No refusal in the last hour is remembered.";
-    return fmt::format("Refused {} time{} {}, from {} to {}.", row->count, row->count == 1 ? "" : "s",
-                       reason_of(*row), calendar::time_text(row->first), calendar::time_text(row->last));
+    return fmt::format("Refused {} {}, from {} to {}.", text::counted(row->count, "time"), reason_of(*row),
+                       calendar::time_text(row->first), calendar::time_text(row->last));
   }
 
   void describe_client(json::object& body) const {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text/byte_set.hpp"
+#include "base/text/plural.hpp"
 #include "limits/core/spelling.hpp"
 #include "server/responses/call_fields.hpp"
 #include "server/responses/json.hpp"
@@ -68,7 +69,7 @@ void write_text_line(responses::Text& out, const AccessLog::Entry& entry) {
   const http::RequestHead& request = entry.request;
   out << entry.client.to_string()
       << fmt::format(" - - [{:%d/%b/%Y:%H:%M:%S} +0000] ", calendar_time(entry.wall));
-  write_string(out, fmt::format("{} {} HTTP/1.1", request.method, request.path()));
+  write_string(out, fmt::format("{} {} {}", request.method, request.path(), entry.version));
   out << " " << std::int64_t{entry.status} << " " << static_cast<std::int64_t>(entry.bytes) << R"( "-" )";
   write_string(out, request.headers.find("user-agent").value_or("-"));
   for (const auto [name, value] : limiter_details(entry)) {
@@ -157,7 +158,9 @@ void AccessLog::write_batches() {
     const std::size_t dropped = std::exchange(dropped_, 0);
     lock.unlock();
 
-    if (dropped != 0) log::warning("the access log cannot keep up: {} lines were dropped", dropped);
+    if (dropped != 0)
+      log::warning("the access log cannot keep up: {} dropped",
+                   text::counted(dropped, "line was", "lines were"));
     if (batch.empty()) continue;
     try {
       file_.write(batch);

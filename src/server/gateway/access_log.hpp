@@ -21,6 +21,7 @@ class AccessLog {
  public:
   struct Entry {
     const http::RequestHead& request;
+    std::string_view version;
     std::string_view id;
     ip::Address client;
     std::string_view tenant;

@@ -136,6 +136,7 @@ http::Exchange& Context::release_exchange() {
     // A line that cannot be written must not keep the exchange from ending.
     check::contain("writing the access log", [&] {
       const AccessLog::Entry entry{.request = exchange->request(),
+                                   .version = exchange->version(),
                                    .id = exchange->id(),
                                    .client = client,
                                    .tenant = tenant,

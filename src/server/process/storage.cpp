@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log/log.hpp"
+#include "base/text/plural.hpp"
 #include "limits/engine/system_clock.hpp"
 #include "policy/rules/slower_limits.hpp"
 #include "server/process/shared_store.hpp"
@@ -143,9 +144,10 @@ void Storage::sweep() {
   const engine::MemoryStore::Counts counts = memory().counts();
   if (counts.evictions != reported_.evictions || counts.overflows != reported_.overflows) {
     log::warning(
-        "max_keys reached: evicted {} little-used keys, and {} requests from new keys shared one "
+        "max_keys reached: evicted {}, and {} from new keys shared one "
         "allowance; raise max_keys if this is ordinary traffic",
-        counts.evictions - reported_.evictions, counts.overflows - reported_.overflows);
+        text::counted(counts.evictions - reported_.evictions, "little-used key"),
+        text::counted(counts.overflows - reported_.overflows, "request"));
   }
   reported_ = counts;
   trim_heap(counts.keys);

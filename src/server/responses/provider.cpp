@@ -6,6 +6,7 @@
 
 #include "base/calendar/dates.hpp"
 #include "base/text/ascii.hpp"
+#include "base/text/plural.hpp"
 #include "limits/core/spelling.hpp"
 #include "llm/errors.hpp"
 #include "server/responses/json.hpp"
@@ -72,8 +73,8 @@ std::string describe_level(std::string_view key) {
 std::string describe_usage(const engine::Charge& charge, const engine::Outcome& outcome) {
   const engine::Limit& limit = *charge.limit;
   if (limit.rule.algorithm == core::Algorithm::concurrency) {
-    return fmt::format("\"{}\"{} allows {} calls at once", limit.name, describe_level(charge.key),
-                       limit.rule.capacity.count());
+    return fmt::format("\"{}\"{} allows {} at once", limit.name, describe_level(charge.key),
+                       text::counted(limit.rule.capacity.count(), "call"));
   }
   return fmt::format("\"{}\"{} ({}{}): {} spent, {} held by calls in flight, {} needed{}", limit.name,
                      describe_level(charge.key),

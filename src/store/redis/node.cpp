@@ -7,6 +7,7 @@
 
 #include "base/files/file.hpp"
 #include "base/log/log.hpp"
+#include "base/text/plural.hpp"
 #include "limits/engine/system_clock.hpp"
 
 namespace penstock::redis {
@@ -81,8 +82,8 @@ std::vector<store::Spool> Node::take_abandoned_spools(SpoolKind kind) const {
 void Node::failed(const std::string& cause) {
   const std::lock_guard lock{mutex_};
   if (problem_.empty()) {
-    log::warning("store unavailable, degraded to each limit's on_failure as one of {} nodes: {}",
-                 local_.nodes.load(), cause);
+    log::warning("store unavailable, degraded to each limit's on_failure as one of {}: {}",
+                 text::counted(local_.nodes.load(), "node"), cause);
   }
   problem_ = cause;
   failed_at_ = resp::Clock::now();

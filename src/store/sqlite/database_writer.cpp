@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log/log.hpp"
+#include "base/text/plural.hpp"
 #include "store/sqlite/recording.hpp"
 
 namespace penstock::store::sqlite {
@@ -91,9 +92,9 @@ void DatabaseWriter::recover() {
   journal_ = Journal{options_.folder, part + 1};
   if (orphans > 0) {
     log::warning(
-        "{} metered calls were in flight when the server last died; their holds count as spent until "
+        "{} in flight when the server last died; such holds count as spent until "
         "released (GET /v1/holds on the admin listener)",
-        orphans);
+        text::counted(orphans, "metered call was", "metered calls were"));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text/escape.hpp"
+#include "base/text/plural.hpp"
 #include "library/client/chat_format.hpp"
 #include "limits/core/spelling.hpp"
 #include "tools/batch/progress.hpp"
@@ -56,7 +57,8 @@ std::string Forecast::describe(const client::Settings& settings) const {
   text += fmt::format("tokens:   about {} in, {} out", input_tokens, output_tokens);
   text += uncapped == 0
               ? " if every answer fills its cap\n"
-              : fmt::format(", at {} for each of the {} rows with no cap\n", assumed_output, uncapped);
+              : fmt::format(", at {} for {}{} with no cap\n", assumed_output,
+                            uncapped == 1 ? "the " : "each of the ", text::counted(uncapped, "row"));
 
   const auto dollars = core::format_dollars(cost);
   if (unpriced.empty()) {

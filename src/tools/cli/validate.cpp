@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text/escape.hpp"
+#include "base/text/plural.hpp"
 #include "policy/config/config.hpp"
 #include "policy/rules/descriptors.hpp"
 #include "server/admin/tenant_registry.hpp"
@@ -10,9 +11,7 @@
 namespace penstock::cli {
 namespace {
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+using text::counted;
 
 std::size_t limit_count(const policy::Policy& policy) {
   std::size_t count = policy.limits.size();

@@ -89,7 +89,8 @@ function addSection({ trace, rate, amount, requests, algorithms, busiest_key, st
   const template = /** @type {HTMLTemplateElement} */ (part(document, 'template'));
   const section = part(document, 'main').appendChild(document.importNode(template.content.children[0], true));
   part(section, 'h2').textContent = trace;
-  part(section, '.size').textContent = `${whole.format(requests)} requests at ${rate}`;
+  part(section, '.size').textContent =
+    `${whole.format(requests)} request${requests === 1 ? '' : 's'} at ${rate}`;
   part(section, '.wrong').textContent =
     `Compared with sliding_log, sliding_counter wrongly admitted ${whole.format(wrong.wrongly_admitted)} ` +
     `and wrongly refused ${whole.format(wrong.wrongly_refused)}.`;

@@ -7,6 +7,7 @@
 
 #include "base/assets/chart_library.hpp"
 #include "base/text/escape.hpp"
+#include "base/text/plural.hpp"
 #include "base/text/table.hpp"
 #include "embedded/comparison_page.hpp"
 #include "embedded/comparison_script.hpp"
@@ -46,10 +47,11 @@ std::string comparisons_as_text(std::span<const Comparison> comparisons) {
                       std::to_string(trial.bytes_per_key), fmt::format("{:.0f}", trial.nanos_per_decision)});
     }
     all += fmt::format(
-        "{}\n{} requests at {}\n{}Compared with sliding_log, sliding_counter wrongly admitted {} and wrongly "
+        "{}\n{} at {}\n{}Compared with sliding_log, sliding_counter wrongly admitted {} and wrongly "
         "refused {}.\n\n",
-        text::printable(comparison.title), comparison.requests, core::format_rate(comparison.rate),
-        text::format_table(std::move(rows)), comparison.wrongly_admitted, comparison.wrongly_refused);
+        text::printable(comparison.title), text::counted(comparison.requests, "request"),
+        core::format_rate(comparison.rate), text::format_table(std::move(rows)), comparison.wrongly_admitted,
+        comparison.wrongly_refused);
   }
   return all +
          "A burst is the most that one key got through in any one period; a spike, in any tenth of one.\n";

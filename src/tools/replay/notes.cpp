@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text/escape.hpp"
+#include "base/text/plural.hpp"
 
 namespace penstock::replay {
 namespace {
@@ -109,7 +110,8 @@ std::string reading_notes(const trace::Trace& trace) {
     notes +=
         fmt::format("Skipped {}: {}\n", text::printable(trace.location(file, line)), text::printable(cause));
   if (trace.skipped > trace.first_skipped.size()) {
-    notes += fmt::format("Skipped {} more rows.\n", trace.skipped - trace.first_skipped.size());
+    notes +=
+        fmt::format("Skipped {}.\n", text::counted(trace.skipped - trace.first_skipped.size(), "more row"));
   }
   return notes;
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/text/plural.hpp"
 #include "base/text/table.hpp"
 #include "tools/replay/notes.hpp"
 #include "tools/replay/report.hpp"
@@ -10,6 +11,7 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 using std::to_string;
+using text::counted;
 
 std::string percent_of(std::int64_t part, std::int64_t whole) {
   return fmt::format("{:.1f}%",
@@ -25,15 +27,16 @@ std::string summary(const Report& report) {
   const trace::Trace& trace = report.trace;
   const Tally& tally = report.tally;
   const std::int64_t requests = tally.total.admitted + tally.total.refused;
-  std::string text = fmt::format("{} requests from {} clients", requests, tally.clients());
+  std::string text =
+      fmt::format("{} from {}", counted(requests, "request"), counted(tally.clients(), "client"));
   if (requests > 0) {
     text += fmt::format(", {} to {} UTC", trace::format_time(trace.rows.front().time),
                         trace::format_time(trace.rows.back().time));
   }
-  text +=
-      fmt::format("\n{} admitted, {} of them delayed; {} refused ({}), from {} clients; {} rows skipped\n",
-                  tally.total.admitted, tally.total.delayed, tally.total.refused,
-                  percent_of(tally.total.refused, requests), tally.refused_clients(), trace.skipped);
+  text += fmt::format("\n{} admitted, {} of them delayed; {} refused ({}), from {}; {} skipped\n",
+                      tally.total.admitted, tally.total.delayed, tally.total.refused,
+                      percent_of(tally.total.refused, requests), counted(tally.refused_clients(), "client"),
+                      counted(trace.skipped, "row"));
   for (const auto& [status, count] : tally.route_refusals) {
     text += fmt::format("{} of the refused got {} from the routes, not from a limit\n", count,
                         static_cast<int>(status));

@@ -97,7 +97,9 @@ void Builder::finish_file() const {
   if (rows_of_file() > 0 || skipped == 0) return;
   check_named_columns(trace_, options_);
   throw std::runtime_error(
-      fmt::format("none of its {} rows can be read; {}", skipped, text::printable(first_skip_of_file_)));
+      fmt::format("{} be read; {}",
+                  skipped == 1 ? "its only row cannot" : fmt::format("none of its {} rows can", skipped),
+                  text::printable(first_skip_of_file_)));
 }
 
 TimeReader::ParsedTime Builder::read_time(const Cells& cells, const Conventions& conventions) {

@@ -7,6 +7,7 @@
 
 #include "base/text/ascii.hpp"
 #include "base/text/escape.hpp"
+#include "base/text/plural.hpp"
 #include "policy/rules/client_address.hpp"
 
 namespace penstock::trace {
@@ -61,9 +62,9 @@ std::string ClientFinder::warning(std::size_t rows) const {
   // A few clients send the header themselves, or come through proxies of their own.
   if (doubtful_rows_ == 0 || doubtful_rows_ * 10 < rows) return {};
   return fmt::format(
-      "In {} rows, the address taken for the client forwards another. If {} is your proxy, give "
+      "In {}, the address taken for the client forwards another. If {} is your proxy, give "
       "--trusted-proxies with its network.",
-      doubtful_rows_, text::printable(doubtful_client_));
+      text::counted(doubtful_rows_, "row"), text::printable(doubtful_client_));
 }
 
 }  // namespace penstock::trace

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text/ascii.hpp"
+#include "base/text/plural.hpp"
 
 namespace penstock::trace {
 namespace {
@@ -136,8 +137,8 @@ void LineParser::add_w3c(std::uint64_t number, std::string_view line) {
   split_w3c(line);
   if (w3c_row_.size() == w3c_width_)
     return builder_.add(number, w3c_columns_->pick(w3c_row_), w3c_columns_->conventions());
-  builder_.skip(number,
-                fmt::format("it has {} fields, and the #Fields line names {}", w3c_row_.size(), w3c_width_));
+  builder_.skip(number, fmt::format("it has {}, and the #Fields line names {}",
+                                    text::counted(w3c_row_.size(), "field"), w3c_width_));
 }
 
 }  // namespace penstock::trace
