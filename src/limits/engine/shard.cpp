@@ -62,10 +62,14 @@ void Shard::close(const Entry& entry, const Charge& charge, const Outcome& outco
   KeySlot& slot = entry.slot != nullptr ? *entry.slot : insert(entry.digest, now);
   write(slot, entry.record, &rule.rate);
   slot.idle_from = coarse_time(has_slots ? core::never : core::after(now.steady, outcome.reset_after)) + 1;
-  slot.fullness = has_slots ? KeySlot::in_flight : fullness_of(outcome.used, rule.capacity);
-  slot.drains = core::is_bucket(rule.algorithm) && outcome.used <= rule.capacity &&
-                slot.idle_from != std::numeric_limits<CoarseTime>::max();
-  slot.pinned = charge.tenant || is_open;
+  const unsigned fullness = has_slots ? KeySlot::in_flight : fullness_of(outcome.used, rule.capacity);
+  const bool drains = core::is_bucket(rule.algorithm) && outcome.used <= rule.capacity &&
+                      slot.idle_from != std::numeric_limits<CoarseTime>::max();
+  const bool pinned = charge.tenant || is_open;
+  // Side by side, the three are written to their word at once.
+  slot.fullness = fullness;
+  slot.drains = drains;
+  slot.pinned = pinned;
   if (!is_open) first_idle_ = std::min(first_idle_, slot.idle_from);
 }
 
@@ -84,7 +88,7 @@ void Shard::settle(const Digest& digest, const Charge& charge, const Outcome& ou
   const core::Rule last_bucket{rule.algorithm, rate};
   const core::Rule& timing = core::is_bucket(rule.algorithm) ? last_bucket : rule;
   core::KeyState present = entry.record.key_state;
-  if (present.log == nullptr) core::advance(timing, present, now);
+  if (timing.algorithm != core::Algorithm::sliding_log) core::advance(timing, present, now);
   close(entry, charge,
         {.used = std::max(state.used, core::level(timing, present, now)),
          .reset_after = core::time_to_fall(timing, present, now, Cost{})},
