@@ -6,7 +6,7 @@ import { patient } from './support/fleet.mjs';
 import { runPenstock, startPenstock } from './support/index.mjs';
 import { startCluster } from './support/redis.mjs';
 
-test('a node warns until its data is imported, and balances then go on from where they were', async (t) => {
+test('a node does not start until its data is imported, and balances then go on from where they were', async (t) => {
   const names = ['ann', 'bob', 'cy', 'dee'];
   const [[server], { config, penstock: alone }] = await Promise.all([
     startCluster(t),
@@ -24,17 +24,16 @@ test('a node warns until its data is imported, and balances then go on from wher
   }
   await alone.stop();
 
-  const start = () => startPenstock(t, { ...config, store: patient(server) }, { directory: alone.directory });
-  const early = await start();
-  await early.waitForLog(/warning .*penstock store import/);
-  await early.stop();
-  const imported = await runPenstock(['store', 'import', '--config', early.configFile], {
-    cwd: early.directory,
-  });
+  const shared = { ...config, store: patient(server) };
+  alone.writeConfig(shared);
+  const run = (...words) => runPenstock([...words, '--config', alone.configFile], { cwd: alone.directory });
+  const early = await run('serve');
+  assert.equal(early.code, 1);
+  assert.match(early.stderr, /penstock-data has a single node's .* run penstock store import first/);
+  const imported = await run('store', 'import');
   assert.equal(imported.code, 0, imported.stderr);
 
-  const node = await start();
-  assert.doesNotMatch(node.log, /store import/);
+  const node = await startPenstock(t, shared, { directory: alone.directory });
   for (const name of names) {
     assert.equal((await grant(node, name)).status, 200);
     const { limits } = await readAdmin(node, `/v1/allowance?key=${name}&limit=credit`);

@@ -1,8 +1,10 @@
 #include "server/process/storage.hpp"
 
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <csignal>
+#include <stdexcept>
 #include <utility>
 
 #include "base/log/log.hpp"
@@ -98,12 +100,15 @@ Storage::Storage(const config::Config& config, Unprepared /*tag*/)
   // A limit on the size of files then fails a write, as a full disk does, and does not end the process.
   std::signal(SIGXFSZ, SIG_IGN);
   if (!config.store) return;
-  node_ = std::make_shared<redis::Node>(redis::settings_of(*config.store), config.max_keys, config.data_dir);
+  // Until the import, budgets would be unspent and revoked keys valid. And what was spent meanwhile would not
+  // be added to what is imported.
   if (sqlite::Contents::awaits_copy(config.data_dir)) {
-    log::warning(
-        "data_dir has a single node's tenants, budgets and usage, which are not used with a store; to keep "
-        "them, run penstock store import");
+    throw std::runtime_error{fmt::format(
+        "{} has a single node's tenants, budgets and usage, which the store lacks; run penstock store import "
+        "first or, to do without them, move that folder away or set another data_dir",
+        config.data_dir.string())};
   }
+  node_ = std::make_shared<redis::Node>(redis::settings_of(*config.store), config.max_keys, config.data_dir);
 }
 
 void Storage::prepare(const config::Config& config) {
