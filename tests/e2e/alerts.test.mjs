@@ -98,6 +98,22 @@ test('settled spending alerts once at each threshold, and again under a larger b
   assert.equal(receiver.requests.length, 3);
 });
 
+for (const where of ['SQLite', 'Redis']) {
+  test(`on ${where}, a threshold alerts again after each reset, under a new id`, async (t) => {
+    const store = where === 'Redis' ? patient(await startRedis(t)) : undefined;
+    const { receiver, penstock } = await setUp(t, { ...budget, alerts: '50%' }, { store });
+    for (let count = 1; count <= 3; count++) {
+      await repeat(2, () => chat(penstock, 'acme-key'));
+      await eventsAt(receiver, count);
+      assert.equal((await callAdmin(penstock, 'DELETE /v1/allowance?key=acme&limit=budget')).status, 200);
+    }
+    await penstock.stop();
+    const events = await eventsAt(receiver, 3);
+    assert.deepEqual(events.map(brief), Array(3).fill('tenant:acme 50% 0.202/0.404'));
+    assert.equal(new Set(events.map(({ id }) => id)).size, 3);
+  });
+}
+
 // A prompt of this many bytes needs more than a third of the budget, and one ten times as long more than all of it.
 for (const [hold, bytes] of [
   ['auto', 48_000],

@@ -24,6 +24,7 @@ struct Services {
   Fleet& fleet;
   telemetry::Telemetry& telemetry;
   std::function<alerts::Counts()> alert_counts;
+  AllowanceReader::OnReset on_reset;
   /// Reads the config again, and later gives the errors if it was rejected.
   std::function<void(std::function<void(const std::optional<std::string>& errors)>)> reload;
 };
@@ -54,7 +55,8 @@ class Admin final : public http::Handler {
   std::optional<policy::Evaluator> evaluator_;
   Tokens tokens_;
   UsageApi usage_{services_.ledger};
-  std::shared_ptr<AllowanceReader> allowances_ = std::make_shared<AllowanceReader>(services_.engine);
+  std::shared_ptr<AllowanceReader> allowances_ =
+      std::make_shared<AllowanceReader>(services_.engine, services_.on_reset);
   std::shared_ptr<AuditList> audit_;
   net::Timer audit_timer_{services_.loop, [this] { retry_audit(); }};
 };

@@ -16,10 +16,13 @@ void AllowanceReader::start(std::shared_ptr<const policy::Policy> policy, policy
     job->permits.push_back(engine_.acquire({&charge, 1}, {.intent = intent, .pin = policy}, *job));
     if (job->permits.back().pending()) ++job->due;
   }
-  job->finish = [this, job, policy = std::move(policy), done = std::move(done)] {
+  job->finish = [this, job, intent, policy = std::move(policy), done = std::move(done)] {
     Readings readings = readings_of(*job);
     readings.policy = policy;
     jobs_.erase(job);
+    if (intent == engine::Intent::reset && on_reset_) {
+      for (const Reading& each : readings.known) on_reset_(each.allowance.charge({}));
+    }
     done(readings);
   };
   job->on_decided();

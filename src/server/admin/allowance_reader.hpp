@@ -30,8 +30,11 @@ struct Readings {
 class AllowanceReader {
  public:
   using Done = std::function<void(const Readings&)>;
+  /// Is told of each allowance that the store has reset.
+  using OnReset = std::function<void(const engine::Charge&)>;
 
-  explicit AllowanceReader(engine::Engine& engine) : engine_(engine) {}
+  explicit AllowanceReader(engine::Engine& engine, OnReset on_reset = {})
+      : engine_(engine), on_reset_(std::move(on_reset)) {}
 
   /// `done` may be called before this returns.
   void read(std::shared_ptr<const policy::Policy> policy, policy::Allowances allowances, Done done) {
@@ -58,6 +61,7 @@ class AllowanceReader {
   Readings readings_of(Job& job) const;
 
   engine::Engine& engine_;
+  OnReset on_reset_;
   std::list<Job> jobs_;
 };
 

@@ -11,6 +11,10 @@
 namespace penstock::alerts {
 namespace {
 
+std::string short_digest(std::string_view text) {
+  return policy::to_hex(policy::digest_of(text)).substr(0, 32);
+}
+
 Cost left_of(const Standing& standing) {
   return std::max(standing.limit.rule.capacity - standing.spent, Cost{});
 }
@@ -76,10 +80,14 @@ bool has_reached(const Standing& standing, int percent) {
 }
 
 std::string event_id(const Standing& standing, int percent) {
-  const std::string named =
-      fmt::format("{} {} {} {} {}", static_cast<std::uint64_t>(standing.limit.id),
-                  standing.window_end.count(), standing.limit.rule.capacity.count(), percent, standing.key);
-  return "alert_" + policy::to_hex(policy::digest_of(named)).substr(0, 32);
+  const std::string named = fmt::format("{} {} {} {}", window_id(standing),
+                                        standing.limit.rule.capacity.count(), percent, standing.last_reset);
+  return "alert_" + short_digest(named);
+}
+
+std::string window_id(const Standing& standing) {
+  return short_digest(fmt::format("{} {} {}", static_cast<std::uint64_t>(standing.limit.id),
+                                  standing.window_end.count(), standing.key));
 }
 
 std::string event_body(const Standing& standing, int percent, std::string_view shown_key, Micros wall) {

@@ -21,6 +21,7 @@ struct Standing {
   /// What a request needed, if the limit has just refused one.
   Cost refused{};
   Micros window_end = core::never;  ///< Wall time.
+  std::string last_reset{};         ///< Identifies the key's latest reset in this window. Empty for none.
 };
 
 /// The end of the span within which each threshold alerts once: the window or else the period of the rate.
@@ -34,8 +35,11 @@ bool is_refused_for_spending(const Standing& standing);
 /// also reaches 100% and, if under a tenth is left, every other threshold.
 bool has_reached(const Standing& standing, int percent);
 
-/// The same on every node. It changes with the capacity, so a budget that is raised alerts again.
+/// The same on every node. It changes with the capacity and at a reset, so such a budget alerts again.
 std::string event_id(const Standing& standing, int percent);
+
+/// The same on every node, for one key under one limit in one window.
+std::string window_id(const Standing& standing);
 
 /// The JSON to post. `shown_key` stands for the key in it.
 std::string event_body(const Standing& standing, int percent, std::string_view shown_key, Micros wall);

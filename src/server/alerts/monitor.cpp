@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log/log.hpp"
 #include "limits/core/steps.hpp"
 
 namespace penstock::alerts {
 namespace {
 
+/// Such a record is named by `window_id`, and holds the time of the latest reset.
+constexpr const char* reset_kind = "reset";
 /// A busy key is looked up once a round, however many requests it makes.
 constexpr std::chrono::milliseconds least_between_rounds{25};
 constexpr std::size_t lookups_per_round = 256;
@@ -41,6 +44,25 @@ void Monitor::review(engine::Charge charge, Cost at_most) {
   if (!settings_ || !settings_->thresholds.contains(charge.limit->id) || at_most <= Cost{}) return;
   charge.hold = true;  // Some of that may be only held.
   inbox_.add(charge, at_most, {});
+}
+
+void Monitor::note_reset(const engine::Charge& charge) {
+  if (!settings_ || !settings_->thresholds.contains(charge.limit->id)) return;
+  const Micros wall = parts_.engine.now().wall;
+  const Standing standing{
+      .limit = *charge.limit, .key = charge.key, .window_end = alert_window_end(charge.limit->rule, wall)};
+  // What the key spends before the record is stored seems to have been reported, so it is reviewed then.
+  const auto on_stored = [this, limit = *charge.limit, key = std::string{charge.key},
+                          is_account = charge.tenant](const ledger::Result<ledger::ChangeResult>& result) {
+    if (result.value.stored)
+      return review({.limit = &limit, .key = key, .tenant = is_account}, core::max_level);
+    log::warning(
+        "a key that was reset under {} will not alert again in this window, unless it is reset again: {}",
+        limit.name, result.error);
+  };
+  parts_.records.change(
+      {{reset_kind, window_id(standing), std::to_string(wall.count()), record_expiry(standing.window_end)}},
+      ledger::Durability::stored, on_stored);
 }
 
 bool Monitor::is_busy() const {
@@ -105,6 +127,7 @@ bool Monitor::judge(const std::string& key, const Candidate& candidate, const en
   // The store's clock decides which window this is, so that all nodes agree at its edge.
   if (core::follows_wall_clock(candidate.limit.rule.algorithm) && standing.window_end != core::never)
     standing.window_end = outcome.settle_token.after.stamp;
+  standing.last_reset = last_reset_of(standing);
   // A hold may be settled on another node, or become spent because its node died.
   bool looks_again = outcome.held > Cost{};
   for (const int percent : unreported(standing)) {
@@ -120,12 +143,19 @@ bool Monitor::judge(const std::string& key, const Candidate& candidate, const en
 }
 
 Standing Monitor::standing_of(const std::string& key, const Candidate& candidate, Cost spent) const {
-  return {candidate.limit,
-          key,
-          spent,
-          candidate.budget,
-          candidate.refused,
-          alert_window_end(candidate.limit.rule, parts_.engine.now().wall)};
+  Standing standing{candidate.limit,
+                    key,
+                    spent,
+                    candidate.budget,
+                    candidate.refused,
+                    alert_window_end(candidate.limit.rule, parts_.engine.now().wall)};
+  standing.last_reset = last_reset_of(standing);
+  return standing;
+}
+
+std::string Monitor::last_reset_of(const Standing& standing) const {
+  const ledger::Record* reset = parts_.records.find(reset_kind, window_id(standing));
+  return reset != nullptr ? reset->value.value_or("") : "";
 }
 
 std::vector<int> Monitor::unreported(const Standing& standing) const {

@@ -41,6 +41,9 @@ class Monitor {
   engine::SpendWatcher* watcher() { return watcher_.get(); }
   /// Makes any event that is due for the key of `charge`, which has used `at_most`.
   void review(engine::Charge charge, Cost at_most);
+  /// The key of `charge` has been reset: lets each of its thresholds alert again in this window, on every
+  /// node.
+  void note_reset(const engine::Charge& charge);
   /// Whether a stop should wait a moment.
   bool is_busy() const;
   Counts counts() const { return outbox_.counts(); }
@@ -59,6 +62,7 @@ class Monitor {
   /// Returns whether to look again later.
   bool judge(const std::string& key, const Candidate& candidate, const engine::Outcome& outcome);
   Standing standing_of(const std::string& key, const Candidate& candidate, Cost spent) const;
+  std::string last_reset_of(const Standing& standing) const;
   /// The thresholds that are reached and have no event.
   std::vector<int> unreported(const Standing& standing) const;
 

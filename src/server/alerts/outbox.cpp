@@ -34,6 +34,11 @@ core::Micros wait_after(int tries) {
 
 }  // namespace
 
+core::Micros record_expiry(core::Micros window_end) {
+  const core::Micros wall = wall_now();
+  return std::clamp<core::Micros>(window_end, wall, wall + longest_window) + record_outlives;
+}
+
 // A record's value is `BOUNDED TRIES NEXT_TRY WINDOW_END BODY`, with times in microseconds.
 std::optional<Outbox::Entry> Outbox::Entry::read(std::string_view value) {
   const auto number = [&] { return text::to_number<std::int64_t>(text::take_until(value, ' ')); };
@@ -47,10 +52,9 @@ std::optional<Outbox::Entry> Outbox::Entry::read(std::string_view value) {
 
 ledger::RecordChange Outbox::Entry::change_to(const std::string& id,
                                               std::optional<std::int64_t> based_on) const {
-  const core::Micros wall = wall_now();
   return {alert_kind, id,
           fmt::format("{:d} {} {} {} {}", is_bounded, tries, next_try.count(), window_end.count(), body),
-          std::clamp<core::Micros>(window_end, wall, wall + longest_window) + record_outlives, based_on};
+          record_expiry(window_end), based_on};
 }
 
 Outbox::Outbox(net::Loop& loop, ledger::RecordMirror& mirror)

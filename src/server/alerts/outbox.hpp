@@ -14,6 +14,9 @@
 
 namespace penstock::alerts {
 
+/// When a run-time record about a window, written now, may be forgotten.
+core::Micros record_expiry(core::Micros window_end);
+
 /// Keeps each event as a run-time record, and posts it until it is taken. Before each try a node moves the
 /// record's next try past the webhook's timeout, which only one can do; so if it dies, another takes over.
 /// The record of an event that was taken stays, so that the event is not made again. For one thread.

@@ -17,6 +17,7 @@ admin::Services admin_services(Worker& worker) {
           .fleet = server.fleet(),
           .telemetry = server.telemetry(),
           .alert_counts = [&server] { return server.alert_monitor().counts(); },
+          .on_reset = [&server](const engine::Charge& charge) { server.alert_monitor().note_reset(charge); },
           .reload = [&server](Server::OnReload done) { server.reload(std::move(done)); }};
 }
 

@@ -65,7 +65,7 @@ class Server {
   bans::List& bans() { return bans_; }
   gateway::IdSecrets& id_secrets() { return id_secrets_; }
   bans::Records& ban_records() { return *ban_records_; }
-  const alerts::Monitor& alert_monitor() const { return *alerts_; }
+  alerts::Monitor& alert_monitor() { return *alerts_; }
   telemetry::Telemetry& telemetry() { return telemetry_; }
   /// Whether this node's admin listener, or another's, can show what it counts.
   bool is_observed() const { return config().listen.admin || config().store; }
