@@ -68,13 +68,16 @@ test('a balance starts empty, and outlasts a change of plan, a reload and kill -
   assert.equal(await statusOf(penstock), 200);
 
   const rekeyed = { ...config.limits, credit: { ...config.limits.credit, key: 'tenant' } };
-  assert.ok(await penstock.reload({ ...config, limits: rekeyed }));
-  await penstock.waitForLog(/credit was granted under the balance credit/);
-  assert.equal(await statusOf(penstock), 429, 'grants must not outlive the record of what was spent');
+  assert.equal(await penstock.reload({ ...config, limits: rekeyed }), false);
+  await penstock.waitForLog(/error credit was granted under the balance credit/);
   assert.ok(await penstock.reload(config));
   assert.equal((await allowance(penstock)).remaining, '0.148');
 
   await penstock.kill();
+  const retired = await startPenstock(t, { ...config, limits: rekeyed }, { directory: penstock.directory });
+  await retired.waitForLog(/warning credit was granted under the balance credit/);
+  assert.equal(await statusOf(retired), 429, 'grants must not outlive the record of what was spent');
+  await retired.kill();
   const again = await startPenstock(t, config, { directory: penstock.directory });
   assert.match((await keys(again, 'grant acme --limit credit 0.35 --id pay-1')).stdout, /nothing changed/);
   assert.deepEqual([await statusOf(again), await statusOf(again)], [200, 429]);

@@ -1,5 +1,7 @@
 #include "server/admin/grant_registry.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <functional>
@@ -109,9 +111,23 @@ policy::Credit GrantRegistry::credit_of(const Holder& holder) const {
   return credit;
 }
 
+bool GrantRegistry::is_in(const policy::Policy& policy, const Balance& balance) {
+  const policy::Limit* limit = policy.find_limit(balance.second);
+  return limit != nullptr && limit->id == balance.first;
+}
+
+void GrantRegistry::require_balances_in(const policy::Policy& next) const {
+  for (const Balance& balance : balances_) {
+    if (!is_in(*policy_, balance) || is_in(next, balance)) continue;
+    throw std::invalid_argument{fmt::format(
+        "credit was granted under the balance {}, and no one could spend it under another name, unit or key; "
+        "leave the limit as it was or, to retire it, restart",
+        balance.second)};
+  }
+}
+
 void GrantRegistry::warn_if_stranded(const Balance& balance) const {
-  const policy::Limit* limit = policy_->find_limit(balance.second);
-  if (limit != nullptr && limit->id == balance.first) return;
+  if (is_in(*policy_, balance)) return;
   log::warning(
       "credit was granted under the balance {}, which this config lacks or gives another unit or key; it is "
       "kept, and counts again once the limit is as it was",

@@ -46,6 +46,8 @@ class GrantRegistry {
   const Grant* find(const std::string& id) const;
   const ByHolder& by_holder() const { return by_holder_; }
 
+  /// Throws std::invalid_argument if `next` lacks a balance that is in force and has grants.
+  void require_balances_in(const policy::Policy& next) const;
   /// For a reload. `next` must already have every credit.
   void adopt(PolicyPointer next);
 
@@ -63,6 +65,7 @@ class GrantRegistry {
 
   void load(std::span<const ledger::Record* const> changed);
   policy::Credit credit_of(const Holder& holder) const;
+  static bool is_in(const policy::Policy& policy, const Balance& balance);
   void warn_if_stranded(const Balance& balance) const;
 
   ledger::RecordMirror& mirror_;

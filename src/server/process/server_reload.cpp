@@ -70,6 +70,7 @@ void Server::continue_reload() {
     while (!registry_->advance_reload()) {
       if (std::chrono::steady_clock::now() >= end_of_slice) return reload_timer_.start(between_reload_slices);
     }
+    registry_->grants().require_balances_in(*next->policy);
     const std::vector<std::string> kept = keep_fixed_settings(config(), *next);
     apply(std::move(*next));
     adopt_config();
