@@ -331,6 +331,24 @@ test('a table is whole after kill -9, and when it cannot be replaced', async (t)
   assert.deepEqual(prompts(provider), ['a', 'b', 'c', 'c']);
 });
 
+test('a table that was edited is kept under another name, and one that was not is replaced', async (t) => {
+  const batch = folderOf(t, await startProvider(t), 'model,prompt\nm,a\nm,b\n', 'out.csv');
+  const kept = () => fs.readdirSync(batch.cwd).filter((name) => name.includes('edited'));
+  await batch.run('--first', '1');
+  await batch.run();
+  assert.deepEqual(kept(), []);
+  const table = batch.read();
+  for (const name of ['out.edited.csv', 'out.edited-2.csv']) {
+    batch.write('out.csv', `${table}${name}\r\n`);
+    const { code, stderr } = await batch.run();
+    assert.ok(stderr.includes(`/${name}.\n`), stderr);
+    assert.deepEqual([code, batch.read()], [0, table]);
+  }
+  await batch.run();
+  assert.equal(kept().length, 2);
+  for (const name of kept()) assert.equal(batch.read(name), `${table}${name}\r\n`);
+});
+
 test("another's table is left alone, and results in format 1 under a table's name resume", async (t) => {
   const provider = await startProvider(t);
   const batch = folderOf(t, provider, 'id,model,prompt\na,m,One\nb,m,Two\n', 'out.csv');

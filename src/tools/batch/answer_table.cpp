@@ -11,6 +11,7 @@
 
 #include "base/text/ascii.hpp"
 #include "library/client/chat_format.hpp"
+#include "limits/engine/sip_hash.hpp"
 #include "tools/batch/results.hpp"
 #include "tools/table/csv_writer.hpp"
 
@@ -144,6 +145,24 @@ void write_rows(const Job& job, const fs::path& results, const files::File& file
   file.write(block);
 }
 
+std::string contents_of(const fs::path& path) {
+  return fs::exists(path) ? files::File{path, O_RDONLY}.read() : "";
+}
+
+std::string digest_of_table(const fs::path& table) {
+  return fmt::format("{:016x}\n", engine::SipHash{{}}.finish(contents_of(table)).low);
+}
+
+/// `answers.edited.csv`, or else `answers.edited-2.csv` and so on.
+fs::path free_name_for_edited(const fs::path& table) {
+  for (int number = 1;; ++number) {
+    fs::path name = table;
+    name.replace_extension(fmt::format(".edited{}{}", number == 1 ? "" : fmt::format("-{}", number),
+                                       table.extension().string()));
+    if (!fs::exists(fs::symlink_status(name))) return name;
+  }
+}
+
 }  // namespace
 
 bool is_table(const fs::path& output) {
@@ -173,7 +192,7 @@ fs::path results_behind(const fs::path& table, bool may_move) {
   return results;
 }
 
-void write_table(const Job& job, const fs::path& results) {
+std::optional<fs::path> write_table(const Job& job, const fs::path& results) {
   const fs::path path = fs::weakly_canonical(job.output);
   const fs::path fresh = path.string() + ".writing";
   try {
@@ -181,7 +200,15 @@ void write_table(const Job& job, const fs::path& results) {
     if (fs::exists(path)) fs::permissions(fresh, fs::status(path).permissions());
     write_rows(job, results, file);
     file.sync();
+    // A crash from here on can only make a table seem edited that is not.
+    const fs::path digest = job.output.string() + ".digest";
+    std::optional<fs::path> edited;
+    if (fs::is_regular_file(path) && digest_of_table(path) != contents_of(digest))
+      edited = free_name_for_edited(path);
+    files::File{digest, O_WRONLY | O_CREAT | O_TRUNC, 0666}.write(digest_of_table(fresh));
+    if (edited) fs::rename(path, *edited);
     fs::rename(fresh, path);
+    return edited;
   } catch (...) {
     std::error_code ignored;
     fs::remove(fresh, ignored);

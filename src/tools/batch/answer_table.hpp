@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "tools/batch/run.hpp"
 
@@ -16,7 +17,8 @@ bool is_table(const std::filesystem::path& output);
 /// the way that no run wrote.
 std::filesystem::path results_behind(const std::filesystem::path& table, bool may_move);
 
-/// Reads the job's input again and replaces its table in one step. Throws std::runtime_error.
-void write_table(const Job& job, const std::filesystem::path& results);
+/// Reads the job's input again and replaces its table in one step. A table that was edited since it was
+/// written is first given another name, which is returned. Throws std::runtime_error.
+std::optional<std::filesystem::path> write_table(const Job& job, const std::filesystem::path& results);
 
 }  // namespace penstock::batch

@@ -126,7 +126,9 @@ class Run {
     if (!stop_reason_.empty() || failed_ > 0) report += "A rerun goes on with the rows that are not done.\n";
     Outcome outcome{report, stop_reason_.empty() && failed_ == 0 && unreadable_.count() == 0};
     try {
-      if (is_table(job_.output)) write_table(job_, results_path_);
+      if (const auto edited = is_table(job_.output) ? write_table(job_, results_path_) : std::nullopt)
+        outcome.report +=
+            fmt::format("The last table had been edited, so it is kept as {}.\n", edited->string());
     } catch (const std::runtime_error& error) {
       outcome = {fmt::format("{}the table was not written: {}\nThe answers are safe in {}.\n", report,
                              error.what(), results_path_.string())};
