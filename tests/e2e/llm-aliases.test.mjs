@@ -81,6 +81,20 @@ test('a call is held for the dearest model that it can reach, and booked as the 
   assert.deepEqual(await dollarsByModel(penstock, 2), { small: 0.01, large: 0.1 });
 });
 
+test("an upstream's limits count its own calls and those that fall back to it together", async (t) => {
+  const local = await startProvider(t, { script: () => ({ status: 503 }) });
+  const cloud = await startProvider(t, { key: cloudKey });
+  const routes = [{ auth: true, when: { model: 'large' }, upstream: 'cloud' }, direct];
+  const config = meteredConfig(local, { models, routes, upstream: { fallback: [{ upstream: 'cloud' }] } });
+  const limits = { requests: '4/day' };
+  config.upstreams.cloud = { url: cloud.url, api: 'openai', api_key: cloudKey, limits };
+  const { chat } = callerOf(await startPenstock(t, config));
+  const served = [];
+  for (const model of ['small', 'large', 'small', 'large', 'small', 'large'])
+    served.push((await chat({ model })).status === 200);
+  assert.deepEqual([served, cloud.calls.length], [[true, true, true, true, false, false], 4]);
+});
+
 test("a denied model cannot be reached by an alias or a fallback, but a last route's denial is no bar", async (t) => {
   const deny = (model) => ({ auth: true, when: { model }, deny: true });
   const noAlias = await startTwo(t, { routes: [deny('small'), alias] });
