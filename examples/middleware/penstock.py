@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import httpx
 from fastapi import Request, Response
@@ -14,7 +15,7 @@ COPIED_HEADERS = ("retry-after", "ratelimit", "x-ratelimit")
 BUSY = (408, 429)
 
 
-def parse_object(answer: httpx.Response) -> dict:
+def parse_object(answer: httpx.Response) -> dict[str, Any]:
     """Empty if the body is not a JSON object."""
     try:
         body = answer.json()
