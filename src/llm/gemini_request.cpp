@@ -39,7 +39,7 @@ class GeminiRequestReader {
     each_field(
         object.fields(), [&](std::string_view key, json::value& value) { read_field(key, value); },
         "generationConfig", &request_.field_offsets);
-    if (!object.at_end()) throw simdjson::simdjson_error{simdjson::TRAILING_CONTENT};
+    object.require_end();
     finish(std::ssize(body));
     return std::move(request_);
   }

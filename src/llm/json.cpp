@@ -50,6 +50,15 @@ json::object JsonObject::fields() {
   return document_.get_object();
 }
 
+void JsonObject::require_end() {
+  if (at_end()) {
+    // In skipping a string that a colon follows, simdjson swallows a closing bracket. So count them afresh.
+    document_.rewind();
+    if (document_.raw_json().error() == simdjson::SUCCESS && at_end()) return;
+  }
+  throw simdjson::simdjson_error{simdjson::TRAILING_CONTENT};
+}
+
 std::size_t JsonObject::offset_of(std::string_view token) {
   return static_cast<std::size_t>(token.data() - scratch->text.data());
 }

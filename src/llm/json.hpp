@@ -26,6 +26,8 @@ class JsonObject {
   json::object fields();
   /// After every field has been read: whether nothing follows the object.
   bool at_end() { return document_.current_location().error() == simdjson::OUT_OF_BOUNDS; }
+  /// The same, but throws, and also for a stray closing bracket, which two readers could nest differently.
+  void require_end();
   /// Where a `raw_json_token` begins in the text.
   static std::size_t offset_of(std::string_view token);
   /// Where the opening quote of a field's key is. Call it before reading the key.

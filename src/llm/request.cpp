@@ -31,7 +31,7 @@ class RequestReader {
       key_ = field.unescaped_key();
       read_field(field.value());
     }
-    if (!object.at_end()) throw simdjson::simdjson_error{simdjson::TRAILING_CONTENT};
+    object.require_end();
     finish(body);
     return std::move(request_);
   }

@@ -61,7 +61,8 @@ TEST(GeminiRequest, RefusesACapThatCouldBeReadTwoWays) {
                            R"({"generationConfig":{"maxOutputTokens":1},"generationConfig":null})",
                            R"({"generationConfig":{"maxOutputTokens":1,"max_output_tokens":null}})",
                            R"({"generationConfig":{"maxOutputTokens":"many"}})",
-                           R"({"generationConfig":{"candidateCount":1e9}})", R"({"contents":[]}{})", "[]"}) {
+                           R"({"generationConfig":{"candidateCount":1e9}})", R"({"contents":[]}{})",
+                           R"({"contents":["a":"b"}]})", "[]"}) {
     EXPECT_THROW(gemini_call(body), BadRequest) << body;
   }
   EXPECT_FALSE(gemini_call(R"({"generationConfig":{"maxOutputTokens":0}})").output_cap);

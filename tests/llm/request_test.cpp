@@ -113,9 +113,9 @@ TEST(Request, RefusesAFieldThatProvidersCouldReadDifferently) {
 
 TEST(Request, RefusesWhatIsNotOneJsonObject) {
   const std::string deep = R"({"messages":)" + std::string(5000, '[') + std::string(5000, ']') + "}";
-  for (const std::string& body :
-       std::vector<std::string>{"", " ", "[]", "7", "{", R"({"model":"m")", "{}{}", R"({"a":1} x)",
-                                R"({"a":[1,}})", "\"\xff\"", deep}) {
+  for (const std::string& body : std::vector<std::string>{
+           "", " ", "[]", "7", "{", R"({"model":"m")", "{}{}", R"({"a":1} x)", R"({"a":[1,}})",
+           R"({"a":["b":"c"}]})", R"({"stream_options":{"a":"b":1}}})", "\"\xff\"", deep}) {
     EXPECT_THROW(read_request({Endpoint::chat}, body), BadRequest) << body.substr(0, 40);
   }
 }
