@@ -127,7 +127,7 @@ PricePeriod read_constraint(price_json::Element price) {
   const auto constraint = price_json::field(price, "constraint");
   if (!constraint) return {};
   if (const auto date = price_json::field(*constraint, "start_date")) {
-    return {.from = read_constraint_time(*date, "%Y-%m-%d")};
+    return {.from = read_constraint_time(*date, "%E4Y-%m-%d")};
   }
   const auto time_of_day = [&](std::string_view name) {
     const auto time = read_constraint_time(price_json::required(*constraint, name), "%H:%M:%E*S%Ez");

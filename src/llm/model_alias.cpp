@@ -21,8 +21,8 @@ void find_model_fields(json::object object, bool look_inside, std::vector<text::
     const std::string_view key = key_of(field).value_or("");
     json::value value = field.value();
     if (key == "model" && (is(value, json::json_type::string) || is(value, json::json_type::null))) {
-      const auto token = text::trim(value.raw_json_token());
-      found.push_back({JsonObject::offset_of(token), token.size()});
+      const std::string_view token = value.raw_json_token();
+      found.push_back({JsonObject::offset_of(token), token.find_last_not_of(" \t\r\n") + 1});
     } else if (look_inside && key == "requests" && is(value, json::json_type::array)) {
       for (json::value item : value.get_array()) find_model_fields(item.get_object(), false, found);
     } else if (look_inside && (key == "generateContentRequest" || key == "generate_content_request")) {

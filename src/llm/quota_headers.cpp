@@ -37,10 +37,9 @@ constexpr std::array<QuotaNames, 4> anthropic_quotas{{
      "anthropic-ratelimit-output-tokens-reset"},
 }};
 
-constexpr const char* rfc3339 = "%Y-%m-%dT%H:%M:%E*S%Ez";
-/// RFC 3339, then HTTP's three forms.
-constexpr std::array date_formats{rfc3339, "%a, %d %b %Y %H:%M:%S GMT", "%A, %d-%b-%y %H:%M:%S GMT",
-                                  "%a %b %d %H:%M:%S %Y"};
+/// RFC 3339, then HTTP's three forms. A year of more than four digits could overflow.
+constexpr std::array date_formats{"%E4Y-%m-%dT%H:%M:%E*S%Ez", "%a, %d %b %E4Y %H:%M:%S GMT",
+                                  "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %E4Y"};
 
 std::optional<std::int64_t> quota_count(std::string_view value) {
   const auto count = text::to_number<std::int64_t>(value);

@@ -172,6 +172,7 @@ TEST(ModelAlias, ChangesOnlyTheName) {
   EXPECT_EQ(renamed(R"({"a":{"model":"x"}, "mod\u0065l" : "f\"ast" ,"n":1.0})"),
             R"({"a":{"model":"x"}, "mod\u0065l" : "org/b\"" ,"n":1.0})");
   EXPECT_EQ(renamed(R"({"model":null})"), R"({"model":"org/b\""})");
+  EXPECT_EQ(renamed("{\"model\":null\v }"), R"({"model":"org/b\"" })");
   EXPECT_EQ(renamed(R"( {"n":1} )"), R"( {"model":"org/b\"","n":1} )");
   EXPECT_EQ(renamed("{ }"), R"({"model":"org/b\"" })");
   EXPECT_EQ(renamed("not JSON"), "not JSON");

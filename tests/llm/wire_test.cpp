@@ -59,7 +59,8 @@ TEST(QuotaHeaders, ReadsEveryFormOfRetryAfter) {
   EXPECT_EQ(wait("Thu Jan  1 00:00:09 2026"), 9s);
   EXPECT_EQ(wait("Wed, 21 Oct 2015 07:28:00 GMT"), 0s);
   EXPECT_EQ(wait("1e99"), std::chrono::days{366});
-  for (const char* nonsense : {"soon", "-1", "nan", ""}) EXPECT_EQ(wait(nonsense), std::nullopt) << nonsense;
+  for (const char* nonsense : {"soon", "-1", "nan", "", "Sun, 21 Nov 2044809 04:03:07 GMT"})
+    EXPECT_EQ(wait(nonsense), std::nullopt) << nonsense;
 }
 
 TEST(QuotaHeaders, MillisecondsWinInEitherOrder) {
