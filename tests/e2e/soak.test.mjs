@@ -1,5 +1,5 @@
 // Mixed traffic, reloads and restarts, all at once, on one node that keeps its own state and one that shares
-// a store. With PENSTOCK_LONG=1 it runs for ten minutes at full size; PENSTOCK_SOAK_SECONDS sets the length.
+// a store. With PENSTOCK_LONG=1 it runs for twenty minutes at full size; PENSTOCK_SOAK_SECONDS sets the length.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http2 from 'node:http2';
@@ -24,7 +24,7 @@ import { callerOf, meteredConfig } from './support/metered.mjs';
 import { startProvider } from './support/provider.mjs';
 import { startRedis } from './support/redis.mjs';
 
-const seconds = Number(process.env.PENSTOCK_SOAK_SECONDS ?? (long ? 600 : 10));
+const seconds = Number(process.env.PENSTOCK_SOAK_SECONDS ?? (long ? 1200 : 10));
 const fullSize = long ? { keys: 10_000_000, stalled: 10_000 } : { keys: 50_000, stalled: 300 };
 const plenty = 1_000_000_000;
 const slots = 1000;
@@ -256,8 +256,10 @@ async function soak(t, store, { keys, stalled }) {
     () => `descriptors to fall from ${penstock.openDescriptors()} to ${descriptorsAtRest}`,
   );
 
-  const half = node.memory.length >> 1;
-  const [early, late] = [node.memory.slice(0, half), node.memory.slice(half)].map(
+  // A node remembers its last ten minutes of calls for a shared store, so its memory is flat only after that.
+  const memory = store && long ? node.memory.slice(node.memory.length >> 1) : node.memory;
+  const half = memory.length >> 1;
+  const [early, late] = [memory.slice(0, half), memory.slice(half)].map(
     (each) => Math.max(...each) / 2 ** 20,
   );
   t.diagnostic(
