@@ -54,7 +54,10 @@ void LoopState::run_iteration() {
   for (int batch = 1;; ++batch) {
     libuv_has_work = libuv_has_work || polled.other_has_work;
     uv_update_time(&uv);
-    ready.run();
+    // With time to spare, holding one socket's output until the others are read would only add latency.
+    ready.run([&] {
+      if (polled.batch_is_small) finish_iteration();
+    });
     if (!polled.batch_is_full || batch == batches_per_iteration) break;
     finish_iteration();
     polled = poller.wait(Millis{0});
@@ -104,15 +107,10 @@ void LoopState::destroy_disposed() {
   closed_sockets.clear();
 }
 
-void DeferredQueue::run() {
-  if (empty()) return;
-  batch_end_.link_before(end_);
-  while (end_.next != &batch_end_) {
-    auto& first = static_cast<Deferred&>(*end_.next);
-    first.unlink();
-    check::contain("running deferred work", first.task_);
-  }
-  batch_end_.unlink();
+void DeferredQueue::run_first() {
+  auto& first = static_cast<Deferred&>(*end_.next);
+  first.unlink();
+  check::contain("running deferred work", first.task_);
 }
 
 Loop::Loop() : state_{std::make_unique<LoopState>(*this)} {}

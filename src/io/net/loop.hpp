@@ -6,7 +6,8 @@
 #include <memory>
 
 // One event loop per thread. Each iteration waits for events, reads the ready sockets, runs timers and
-// posted tasks, runs deferred work, and then sends what was written.
+// posted tasks, runs deferred work, and then sends what was written. When only a few sockets are ready, the
+// last two steps follow each.
 // Only `Loop::post` and `Loop::stop` may be called from another thread.
 // Whatever is made with a loop is destroyed before it, on its thread or while it is not running.
 // Throughout src/io/net and src/io/http a callback is never made from inside the call that caused it, and
@@ -114,7 +115,7 @@ struct DeferredLink {
   DeferredLink* next = this;
 };
 
-/// Work for the end of a loop iteration: after every ready socket has been read, and before what was
+/// Work for the end of a loop iteration: after a batch of sockets has been read, and before what was
 /// written is sent. It suits batching, and allocates nothing.
 class Deferred : DeferredLink {
  public:

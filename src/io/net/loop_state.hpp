@@ -22,10 +22,23 @@ class DeferredQueue {
  public:
   bool empty() const { return !end_.linked(); }
   /// Runs those scheduled before this call.
-  void run();
+  void run() {
+    run([] {});
+  }
+  void run(auto after_each) {
+    if (empty()) return;
+    batch_end_.link_before(end_);
+    while (end_.next != &batch_end_) {
+      run_first();
+      after_each();
+    }
+    batch_end_.unlink();
+  }
 
  private:
   friend class Deferred;
+  void run_first();
+
   DeferredLink end_;
   DeferredLink batch_end_;  ///< In the list during `run`. Tasks scheduled meanwhile come after it.
 };

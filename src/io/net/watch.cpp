@@ -15,6 +15,7 @@ namespace {
 constexpr unsigned every_event = Watch::readable | Watch::writable | Watch::hangup | Watch::reset;
 /// No response of a batch is sent until all its requests are read and handled, so a batch is small.
 constexpr int events_per_batch = 16;
+constexpr int events_in_small_batch = 4;
 
 }  // namespace
 
@@ -49,7 +50,8 @@ Poller::Outcome Poller::wait(Millis longest) {
   std::array<epoll_event, events_per_batch> events;  // NOLINT(*-member-init): the kernel fills it.
   const int count =
       ::epoll_wait(descriptor_.get(), events.data(), events_per_batch, static_cast<int>(longest.count()));
-  Outcome outcome{.batch_is_full = count == events_per_batch};
+  Outcome outcome{.batch_is_small = count > 1 && count <= events_in_small_batch,
+                  .batch_is_full = count == events_per_batch};
   for (const epoll_event& event : std::span{events}.first(std::max(count, 0))) {
     if (event.data.ptr == nullptr) {
       outcome.other_has_work = true;

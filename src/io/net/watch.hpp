@@ -53,7 +53,8 @@ class Poller {
 
   struct Outcome {
     bool other_has_work = false;
-    bool batch_is_full = false;  ///< More watches may be ready.
+    bool batch_is_small = false;  ///< The loop has time to spare.
+    bool batch_is_full = false;   ///< More watches may be ready.
   };
 
   /// Schedules the calls of a batch of the watches that have become ready. A negative time is no limit.
