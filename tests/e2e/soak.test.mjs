@@ -183,6 +183,8 @@ class Node {
   }
 
   async restartStore() {
+    // Calls that are put back are remembered afresh, so a store that always lost them all would let none age.
+    if (long) await this.store.ask('SAVE');
     await this.store.kill();
     await sleep(200);
     await this.store.restart();
