@@ -52,7 +52,7 @@ json::object JsonObject::fields() {
 
 void JsonObject::require_end() {
   if (at_end()) {
-    // In skipping a string that a colon follows, simdjson swallows a closing bracket. So count them afresh.
+    // simdjson skips `"a":"b"}` as if it were one string, so pair up the brackets again from the start.
     document_.rewind();
     if (document_.raw_json().error() == simdjson::SUCCESS && at_end()) return;
   }

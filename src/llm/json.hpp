@@ -26,7 +26,8 @@ class JsonObject {
   json::object fields();
   /// After every field has been read: whether nothing follows the object.
   bool at_end() { return document_.current_location().error() == simdjson::OUT_OF_BOUNDS; }
-  /// The same, but throws, and also for a stray closing bracket, which two readers could nest differently.
+  /// After every field has been read: throws if anything follows the object, or if it has a stray closing
+  /// bracket, which would let two readers disagree on where a field belongs.
   void require_end();
   /// Where a `raw_json_token` begins in the text.
   static std::size_t offset_of(std::string_view token);

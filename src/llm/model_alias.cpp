@@ -22,6 +22,7 @@ void find_model_fields(json::object object, bool look_inside, std::vector<text::
     json::value value = field.value();
     if (key == "model" && (is(value, json::json_type::string) || is(value, json::json_type::null))) {
       const std::string_view token = value.raw_json_token();
+      // Only JSON's own white space is kept: `text::trim` knows more kinds, which would spoil the body.
       found.push_back({JsonObject::offset_of(token), token.find_last_not_of(" \t\r\n") + 1});
     } else if (look_inside && key == "requests" && is(value, json::json_type::array)) {
       for (json::value item : value.get_array()) find_model_fields(item.get_object(), false, found);

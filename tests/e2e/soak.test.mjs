@@ -183,7 +183,8 @@ class Node {
   }
 
   async restartStore() {
-    // Calls that are put back are remembered afresh, so a store that always lost them all would let none age.
+    // A node keeps each call that it puts back for ten more minutes. Without a snapshot it would put back all
+    // of them at every restart, and its memory would grow to its bound.
     if (long) await this.store.ask('SAVE');
     await this.store.kill();
     await sleep(200);

@@ -6,8 +6,8 @@
 #include <memory>
 
 // One event loop per thread. Each iteration waits for events, reads the ready sockets, runs timers and
-// posted tasks, runs deferred work, and then sends what was written. When only a few sockets are ready, the
-// last two steps follow each.
+// posted tasks, runs deferred work, and then sends what was written. When only a few sockets are ready, it
+// runs deferred work and sends after reading each one.
 // Only `Loop::post` and `Loop::stop` may be called from another thread.
 // Whatever is made with a loop is destroyed before it, on its thread or while it is not running.
 // Throughout src/io/net and src/io/http a callback is never made from inside the call that caused it, and

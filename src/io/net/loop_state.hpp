@@ -25,6 +25,7 @@ class DeferredQueue {
   void run() {
     run([] {});
   }
+  /// The same, calling `after_each` after every task.
   void run(auto after_each) {
     if (empty()) return;
     batch_end_.link_before(end_);

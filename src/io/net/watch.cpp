@@ -13,8 +13,9 @@ namespace penstock::net {
 namespace {
 
 constexpr unsigned every_event = Watch::readable | Watch::writable | Watch::hangup | Watch::reset;
-/// No response of a batch is sent until all its requests are read and handled, so a batch is small.
+/// A batch's responses wait until all its requests are read and handled, so this bounds that wait.
 constexpr int events_per_batch = 16;
+/// Up to this many, sending each response at once is worth more than sending them together.
 constexpr int events_in_small_batch = 4;
 
 }  // namespace

@@ -53,7 +53,7 @@ class Poller {
 
   struct Outcome {
     bool other_has_work = false;
-    bool batch_is_small = false;  ///< The loop has time to spare.
+    bool batch_is_small = false;  ///< More than one event, but few: the loop has time to spare.
     bool batch_is_full = false;   ///< More watches may be ready.
   };
 
